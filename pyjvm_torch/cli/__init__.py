@@ -1,0 +1,73 @@
+"""The ``pyjvm-torch`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from pyjvm_torch.errors import Error, SetupError, UsageError
+from pyjvm_torch.terminal import printable
+
+COMMANDS = {
+    "run": "call a model through the Java API",
+    "inspect": "describe a model file",
+    "check": "judge models, or a whole app, against an Android release",
+    "verify": "replay a model's golden through Java",
+    "record": "write a golden for a model whose source is gone",
+    "assets": "generate the standard assets, or your own",
+    "android": "write instrumentation tests, assets and keep rules into an app module",
+    "classpath": "print what a plain JVM needs to load and run models",
+    "runtime": "install, list or remove release runtimes",
+    "doctor": "show what is found, missing and cached",
+}
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"pyjvm-torch {version('pyjvm-torch')}")
+        parser.exit()
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="pyjvm-torch",
+        description="Test PyTorch Android models through the real org.pytorch Java API, on a desktop.",
+        epilog="Exit status: 0 fine, 1 the model or test is at fault, 2 wrong usage or a broken environment.",
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        # Only the chosen command is imported, so that `check` never pays for torch.
+        if argv and argv[0] == name:
+            command = importlib.import_module(f"{__name__}.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+            return subparser.parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("pyjvm-torch: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Without this, the flush at exit fails again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (Error, OSError) as error:
+        print(f"pyjvm-torch: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, (UsageError, SetupError, OSError)) else 1
+    return status

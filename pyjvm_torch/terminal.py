@@ -1,0 +1,12 @@
+"""Shows text from users' files without letting it steer the terminal."""
+
+from __future__ import annotations
+
+import re
+
+# C0 and C1 controls but newline and tab, the bidirectional overrides, and lone surrogates.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)

@@ -1,0 +1,1 @@
+"""The cache, and what fills it: pinned jars, compiled code and release runtimes."""

@@ -1,0 +1,141 @@
+"""The tree that stands for an IValue in Python.
+
+Leaves are None, bool, int, float, str and torch tensors. A tuple is a tuple. Lists and dicts are the
+subclasses below, since Java tells their kinds apart even when they are empty.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+Tree = Any
+
+MAX_DEPTH = 100
+MAX_RANK = 32
+# The most that one Java buffer holds, less room for a frame's own bytes.
+MAX_BYTES = 2**31 - 2**16
+
+
+class BoolList(list[bool]):
+    __slots__ = ()
+
+
+class LongList(list[int]):
+    __slots__ = ()
+
+
+class DoubleList(list[float]):
+    __slots__ = ()
+
+
+class TensorList(list[Tree]):
+    __slots__ = ()
+
+
+class GenericList(list[Tree]):
+    __slots__ = ()
+
+
+class DictStringKey(dict[str, Tree]):
+    __slots__ = ()
+
+
+class DictLongKey(dict[int, Tree]):
+    __slots__ = ()
+
+
+class Held:
+    """A leaf that is a Java object already, and so crosses by reference."""
+
+    __slots__ = ()
+
+    @property
+    def kind(self) -> str:
+        raise NotImplementedError
+
+
+# In the order of Java's type codes, which start at 1.
+KINDS: dict[type, str] = {
+    type(None): "Null",
+    torch.Tensor: "Tensor",
+    bool: "Bool",
+    int: "Long",
+    float: "Double",
+    str: "String",
+    tuple: "Tuple",
+    BoolList: "BoolList",
+    LongList: "LongList",
+    DoubleList: "DoubleList",
+    TensorList: "TensorList",
+    GenericList: "GenericList",
+    DictStringKey: "DictStringKey",
+    DictLongKey: "DictLongKey",
+}
+
+# The lists that Java stores unboxed, by TorchScript's name for their elements.
+TYPED_LISTS: dict[str, type] = {"bool": BoolList, "int": LongList, "float": DoubleList, "Tensor": TensorList}
+LEAF_NAMES: dict[type, str] = {
+    type(None): "None",
+    torch.Tensor: "Tensor",
+    bool: "bool",
+    int: "int",
+    float: "float",
+    str: "str",
+}
+
+DTYPE_CODES = {
+    torch.uint8: 1,
+    torch.int8: 2,
+    torch.int32: 3,
+    torch.float32: 4,
+    torch.int64: 5,
+    torch.float64: 6,
+}
+
+
+def kind_of(tree: Tree) -> str:
+    """Java's name for the kind of IValue, such as ``"LongList"``."""
+    if isinstance(tree, Held):
+        return tree.kind
+    return "Tensor" if isinstance(tree, torch.Tensor) else KINDS[type(tree)]
+
+
+def plain(tree: Tree) -> Any:
+    """The same value in built-in lists and dicts."""
+    kind = type(tree)
+    if kind in LEAF_NAMES:
+        return tree
+    if kind is tuple:
+        return tuple(map(plain, tree))
+    if kind is GenericList:
+        return list(map(plain, tree))
+    if isinstance(tree, dict):
+        return dict(zip(tree, map(plain, tree.values())))
+    return list(tree)
+
+
+class Unfit(Exception):
+    """An element that cannot cross. Each container that it is raised through adds its index to ``path``."""
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.advice = advice
+        self.path = ""
+
+    def inside(self, index: object) -> Unfit:
+        self.path = f"[{index!r}]{self.path}"
+        return self
+
+
+def cast_advice(tensor: torch.Tensor) -> str:
+    """The call that gives a tensor one of Java's six dtypes."""
+    if tensor.is_quantized:
+        return ".dequantize()"
+    if tensor.is_complex():
+        return "torch.view_as_real()"
+    if tensor.dtype == torch.bool:
+        return ".to(torch.uint8)"
+    return ".float()" if tensor.is_floating_point() else ".long()"

@@ -1,0 +1,76 @@
+"""What a check reports, and the exception for a file that cannot be loaded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pyjvm_torch.errors import Error
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. ``code`` is stable; ``cause`` and ``fix`` are sentences for people."""
+
+    code: str
+    cause: str
+    fix: str
+    severity: Severity = "error"
+    # When the phone throws; None for a fault that shows in some other way.
+    fails_at: Literal["load", "call"] | None = None
+    # The start of the exception's text on the phone, where it is known.
+    phone_text: str = ""
+    method: str | None = None
+
+    def message(self, name: str) -> str:
+        """The text of an exception about the file ``name``, led by the phone's own."""
+        return f"{self.phone_text}\n{name}: {self.cause} {self.fix} [{self.code}]".lstrip("\n")
+
+    def __str__(self) -> str:
+        return f"{self.severity} {self.code}: {self.cause} {self.fix}"
+
+
+def load_error(code: str, phone_text: str, cause: str, fix: str) -> Finding:
+    return Finding(code, cause, fix, fails_at="load", phone_text=phone_text)
+
+
+class Refusal(Error):
+    """The target would not load this file, for the reasons in ``findings``."""
+
+    def __init__(self, name: str, findings: list[Finding]) -> None:
+        super().__init__(name, findings)
+        self.name = name
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "\n".join(finding.message(self.name) for finding in self.findings)
+
+
+class Unreadable(Exception):
+    """Raised by the readers, which do not know the file's name; ``read_model`` makes a Refusal of it."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+
+FETCH_AGAIN = "Copy or download the file again, or export it again."
+
+
+def malformed(what: str) -> Unreadable:
+    return Unreadable(
+        load_error("malformed", "", f"The file is not a well-formed model: {what}.", FETCH_AGAIN)
+    )
+
+
+def past_limit(what: str) -> Unreadable:
+    return Unreadable(
+        load_error(
+            "past-limit",
+            "",
+            f"The file is past a limit that real models stay far below: {what}.",
+            "Do not trust this file; export the model again.",
+        )
+    )

@@ -1,0 +1,107 @@
+"""What a model file holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from pyjvm_torch.ptl.archive import Archive
+from pyjvm_torch.ptl.bytecode import Function
+from pyjvm_torch.ptl.script_types import ScriptType
+from pyjvm_torch.ptl.source import Source
+
+CUSTOM_CLASSES = "__torch__.torch.classes."
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: ScriptType
+    # As TorchScript writes it, such as "3" or "None".
+    default: str | None = None
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not None
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.type}" + (f" = {self.default}" if self.has_default else "")
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    parameters: tuple[Parameter, ...]
+    returns: ScriptType
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.parameters))}) -> {self.returns}"
+
+
+class ExtraFiles(Mapping[str, bytes]):
+    """The files under ``extra/``, each read when it is asked for."""
+
+    def __init__(self, sizes: dict[str, int], read: Callable[[str], bytes]) -> None:
+        self.sizes = sizes
+        self._read = read
+
+    def __getitem__(self, name: str) -> bytes:
+        if name not in self.sizes:
+            raise KeyError(name)
+        return self._read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.sizes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.sizes)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+
+@dataclass(eq=False)
+class Model:
+    format: Literal["lite", "flatbuffer", "full"]
+    size: int
+    class_name: str
+    methods: dict[str, Method]
+    extra_files: ExtraFiles
+    archive_version: int
+    bytecode_version: int | None
+    # The C++ classes that its state holds, such as "xnnpack.Conv2dOpContext".
+    native_classes: frozenset[str]
+    # The devices that its tensors were saved on.
+    devices: frozenset[str]
+    # The rest is for this package's own rules.
+    state: Any = field(repr=False)
+    functions: list[Function] = field(repr=False)
+    archive: Archive | None = field(default=None, repr=False)
+    source: Source | None = field(default=None, repr=False)
+
+    @property
+    def lite(self) -> bool:
+        """Whether it has bytecode, which the lite interpreter needs."""
+        return self.format != "full"
+
+    @cached_property
+    def operators(self) -> tuple[str, ...]:
+        """Sorted names; with their overloads, which only bytecode records, in a lite file."""
+        return tuple(
+            sorted({operator.name for function in self.functions for operator in function.operators})
+        )
+
+    @property
+    def needs_xnnpack(self) -> bool:
+        return any(name.startswith("xnnpack.") for name in self.native_classes) or any(
+            name.startswith("prepacked::") for name in self.operators
+        )
+
+    @property
+    def nnapi(self) -> Literal["converted", "delegated"] | None:
+        """How it uses NNAPI: made by ``convert_model_to_nnapi``, or lowered to the delegate."""
+        if "__backends__.nnapi" in self.native_classes:
+            return "delegated"
+        return "converted" if "_nnapi.Compilation" in self.native_classes else None

@@ -1,0 +1,86 @@
+"""Gives PyTorch the native libraries that an NNAPI model needs, and says why NNAPI refused a call."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from pyjvm_torch import ptl
+from pyjvm_torch.errors import SetupError
+
+_SONAME = "libneuralnetworks.so"
+# Each of PyTorch's checks of an NNAPI result quotes this name when it fails.
+_FAILURE_MARK = "ANEURALNETWORKS_NO_ERROR"
+
+
+def prepare(model: ptl.Model, build: Callable[[str], str]) -> None:
+    """Load what ``model`` needs, if anything. ``build`` gives the path of a library by its name."""
+    if model.nnapi is not None:
+        load_library(build)
+    if model.nnapi == "delegated":
+        load_delegate(build)
+
+
+def load_library(build: Callable[[str], str]) -> None:
+    """Make PyTorch's later ``dlopen`` of the bare name find a library. The first one loaded stays for good."""
+    current = _loaded(_SONAME)
+    if current is not None and not os.environ.get("LIBNEURALNETWORKS_PATH"):
+        return
+    path = build("nnapi")
+    try:
+        wanted = ctypes.CDLL(path)
+    except OSError as error:
+        raise SetupError(f"Cannot load {path} as the NNAPI library: {error}.") from error
+    found = _loaded(_SONAME)
+    if found is None:
+        raise SetupError(f"PyTorch would not find {path}. Link it with -Wl,-soname,{_SONAME}.")
+    if found._handle != wanted._handle:
+        raise SetupError(
+            f"LIBNEURALNETWORKS_PATH names {path}, but this process has already loaded another NNAPI "
+            "library, and PyTorch would use that one. Set the variable before the process starts."
+        )
+
+
+def load_delegate(build: Callable[[str], str]) -> None:
+    """Register the backend class that a delegated model refers to."""
+    if _has_delegate():
+        return
+    path = build("nnapi-delegate")
+    version = str(torch.__version__).partition("+")[0]
+    if Path(path).name != f"delegate-{version}.so":
+        raise SetupError(
+            "This model was made by the NNAPI delegate, whose backend is built for the host's torch only, "
+            f'and this runtime has torch {version}. Use the runtime "host", or convert the model with '
+            "pyjvm_torch.nnapi.lower, whose files run on every runtime."
+        )
+    ctypes.CDLL(path)
+
+
+def explain(message: str) -> str:
+    """Add the library's reason to a message in which PyTorch gives only NNAPI's result code."""
+    library = _loaded(_SONAME) if _FAILURE_MARK in message else None
+    last_error = getattr(library, "PyjvmNnapi_lastError", None)  # Only our own library has it.
+    if last_error is None:
+        return message
+    last_error.restype = ctypes.c_char_p
+    reason = last_error().decode()
+    return message if reason in message else f"{message.rstrip()}\n{reason}"
+
+
+def _has_delegate() -> bool:
+    try:
+        torch._C._get_custom_class_python_wrapper("__backends__", "nnapi")
+    except RuntimeError:
+        return False
+    return True
+
+
+def _loaded(name: str) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
+    except (OSError, AttributeError):  # Windows has no RTLD_NOLOAD, and no NNAPI either.
+        return None

@@ -26,8 +26,20 @@ def lint() -> int:
     groups = sorted(pins.stem for pins in jars.PINS.glob("*.txt") if pins.stem not in TOOLS)
     classpath = [path for group in groups for path in jars.pinned(group) if path.suffix == ".jar"]
     with tempfile.TemporaryDirectory() as classes:
-        options = ["-Xlint:all", "-Werror", "--release", "11", "-encoding", "UTF-8", "-proc:none", "-d", classes]
-        return subprocess.call(["javac", *options, "-cp", os.pathsep.join(map(str, classpath)), *tracked("java/*.java")])
+        options = [
+            "-Xlint:all",
+            "-Werror",
+            "--release",
+            "11",
+            "-encoding",
+            "UTF-8",
+            "-proc:none",
+            "-d",
+            classes,
+        ]
+        return subprocess.call(
+            ["javac", *options, "-cp", os.pathsep.join(map(str, classpath)), *tracked("java/*.java")]
+        )
 
 
 if __name__ == "__main__":

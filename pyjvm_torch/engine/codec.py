@@ -53,8 +53,9 @@ _DTYPES = {code: (dtype, torch.empty(0, dtype=dtype).element_size()) for dtype, 
 class Encoder:
     """Appends trees to a frame, with each tensor's bytes inline unless ``memory`` is overridden."""
 
-    # A tensor such as [N, 1, H, W] is in two formats at once. A phone reports results as channels-last.
-    channels_last_first = False
+    def __init__(self, *, channels_last_first: bool = False) -> None:
+        # A tensor such as [N, 1, H, W] is in two formats at once. A phone calls such a result channels-last.
+        self._channels_last_first = channels_last_first
 
     def value(self, frame: bytearray, tree: Tree) -> None:
         code = _CODES.get(type(tree))
@@ -95,7 +96,7 @@ class Encoder:
         shape = tensor.shape
         rank = len(shape)
         memory_format = None
-        if rank > 3 and (self.channels_last_first or not tensor.is_contiguous()):
+        if rank > 3 and (self._channels_last_first or not tensor.is_contiguous()):
             memory_format = layout.channels_last_format(tensor, rank)
         if memory_format is None:
             memory_format = CONTIGUOUS

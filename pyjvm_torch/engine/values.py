@@ -50,6 +50,8 @@ class Held:
     """A leaf that is a Java object already, and so crosses by reference."""
 
     __slots__ = ()
+    # As in Java, a list of IValues is a generic list, and a list of Tensors is a tensor list.
+    is_ivalue = False
 
     @property
     def kind(self) -> str:

@@ -68,12 +68,16 @@ def _convert(value: Any, declared: ScriptType | None, depth: int) -> Tree:
             "Use None, bool, int, float, str, a tensor or array, or a tuple, list or dict of them",
         )
     if depth >= MAX_DEPTH:
-        raise Unfit(f"is nested more than {MAX_DEPTH} deep", "Flatten it, and see that it does not hold itself")
+        raise Unfit(
+            f"is nested more than {MAX_DEPTH} deep", "Flatten it, and see that it does not hold itself"
+        )
     if declared and declared.name == "Optional":
         declared = declared.args[0]
     if isinstance(value, tuple):
         fits = declared and declared.name == "Tuple" and len(declared.args) == len(value)
-        return tuple(_each(range(len(value)), value, declared.args if declared and fits else repeat(None), depth))
+        return tuple(
+            _each(range(len(value)), value, declared.args if declared and fits else repeat(None), depth)
+        )
     if isinstance(value, list):
         return _list(value, declared.args[0] if declared and declared.name == "List" else None, depth)
     return _dict(value, declared if declared and declared.name == "Dict" else None, depth)
@@ -105,17 +109,18 @@ def _need_nothing(items: Collection[Any]) -> bool:
 
 def _list(value: list[Any], element: ScriptType | None, depth: int) -> Tree:
     items = _each(range(len(value)), value, repeat(element), depth)
-    if type(value) is GenericList:
+    types = set(map(type, items))
+    has_ivalues = any(issubclass(kind, Held) and kind.is_ivalue for kind in types)
+    if type(value) is GenericList or has_ivalues:
         wanted: type = GenericList
     elif not items:
         stated = type(value) if type(value) in KINDS else GenericList
         return TYPED_LISTS.get(element.name, stated)() if element else stated()
     else:
         wanted = _LISTS_BY_ELEMENT.get(kind_of(next(iter(items))), GenericList)
-    types = set(map(type, items))
     if element and element.name == "float" and int in types and types <= {int, float}:
         return DoubleList(_exact_float(item, index) for index, item in enumerate(items))
-    if len(types) > 1 or any(issubclass(kind, Held) for kind in types):
+    if len(types) > 1 or has_ivalues:
         kinds = list(map(kind_of, items))
         for index, kind in enumerate(kinds):
             if kind != kinds[0]:
@@ -137,7 +142,9 @@ def _dict(value: Mapping[Any, Any], declared: ScriptType | None, depth: int) -> 
     key_types = set(map(type, keys))
     if key_types not in ({str}, {int}, set()):
         found = " and ".join(sorted(kind.__name__ for kind in key_types))
-        raise Unfit(f"is a dict with {found} keys", "Java's are all str or all int: cast them with str() or int()")
+        raise Unfit(
+            f"is a dict with {found} keys", "Java's are all str or all int: cast them with str() or int()"
+        )
     if keys:
         long_keys = key_types == {int}
     else:

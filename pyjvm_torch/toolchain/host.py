@@ -17,7 +17,11 @@ def sources(*folders: str) -> list[Path]:
 def classpath() -> list[Path]:
     """All that a JVM needs. Order matters: our ``NativePeer`` must come before the jar's."""
     api = jars.pinned("api")
-    return [javac.compile_java(sources("frame", "host"), [*api, android_signatures()]), *api, _launch_settings()]
+    return [
+        javac.compile_java(sources("frame", "host"), [*api, android_signatures()]),
+        *api,
+        _launch_settings(),
+    ]
 
 
 def android_signatures() -> Path:

@@ -36,7 +36,17 @@ def compile_java(
 ) -> Path:
     """Return a folder of classes, compiling only if the sources, the classpath or the settings are new."""
     runner = java.find(_ECJ_NEEDS_JAVA)
-    settings = ["-source", str(level), "-target", str(level), "-encoding", "UTF-8", "-g", "-proc:none", *options]
+    settings = [
+        "-source",
+        str(level),
+        "-target",
+        str(level),
+        "-encoding",
+        "UTF-8",
+        "-g",
+        "-proc:none",
+        *options,
+    ]
 
     def build(staging: Path) -> None:
         # An empty classpath would mean the working directory.

@@ -51,9 +51,13 @@ public class FrameReader {
     // These methods have other signatures on ByteBuffer since Java 9, which Android lacks.
     ((Buffer) source).limit(size);
     skip(size);
-    ByteBuffer copy = ByteBuffer.allocateDirect(size).put(source);
+    ByteBuffer copy = allocate(size).put(source);
     ((Buffer) copy).clear();
     return copy;
+  }
+
+  protected ByteBuffer allocate(int size) {
+    return ByteBuffer.allocateDirect(size);
   }
 
   protected <K> Map<K, IValue> newMap() {
@@ -137,7 +141,8 @@ public class FrameReader {
     DType dtype = DTYPES[dtypeIndex];
     long size = Frames.elementCount(shape) * Frames.elementSize(dtype);
     require(size <= Frames.MAX_BYTES, "a tensor is too large");
-    return Frames.tensor(memory((int) size), dtype, shape, FORMATS[formatIndex]);
+    return Frames.tensor(
+        Frames.view(memory((int) size), dtype), dtype, shape, FORMATS[formatIndex]);
   }
 
   private int count() {

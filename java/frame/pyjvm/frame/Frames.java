@@ -1,7 +1,12 @@
 package pyjvm.frame;
 
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.DoubleBuffer;
+import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+import java.nio.LongBuffer;
 import org.pytorch.DType;
 import org.pytorch.MemoryFormat;
 import org.pytorch.Tensor;
@@ -48,22 +53,38 @@ public final class Frames {
     return count;
   }
 
-  /** A tensor that shares {@code memory}, which must be direct and have its position at 0. */
-  public static Tensor tensor(ByteBuffer memory, DType dtype, long[] shape, MemoryFormat format) {
+  /** The bytes, in native order, as the kind of buffer that holds this dtype. */
+  public static Buffer view(ByteBuffer memory, DType dtype) {
     memory.order(ByteOrder.nativeOrder());
     switch (dtype) {
-      case UINT8:
-        return Tensor.fromBlobUnsigned(memory, shape, format);
-      case INT8:
-        return Tensor.fromBlob(memory, shape, format);
       case INT32:
-        return Tensor.fromBlob(memory.asIntBuffer(), shape, format);
+        return memory.asIntBuffer();
       case FLOAT32:
-        return Tensor.fromBlob(memory.asFloatBuffer(), shape, format);
+        return memory.asFloatBuffer();
       case INT64:
-        return Tensor.fromBlob(memory.asLongBuffer(), shape, format);
+        return memory.asLongBuffer();
+      case FLOAT64:
+        return memory.asDoubleBuffer();
       default:
-        return Tensor.fromBlob(memory.asDoubleBuffer(), shape, format);
+        return memory;
+    }
+  }
+
+  /** The {@code fromBlob} for this dtype. */
+  public static Tensor tensor(Buffer view, DType dtype, long[] shape, MemoryFormat format) {
+    switch (dtype) {
+      case UINT8:
+        return Tensor.fromBlobUnsigned((ByteBuffer) view, shape, format);
+      case INT8:
+        return Tensor.fromBlob((ByteBuffer) view, shape, format);
+      case INT32:
+        return Tensor.fromBlob((IntBuffer) view, shape, format);
+      case FLOAT32:
+        return Tensor.fromBlob((FloatBuffer) view, shape, format);
+      case INT64:
+        return Tensor.fromBlob((LongBuffer) view, shape, format);
+      default:
+        return Tensor.fromBlob((DoubleBuffer) view, shape, format);
     }
   }
 }

@@ -1,0 +1,70 @@
+package pyjvm.host;
+
+import com.facebook.jni.CppException;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.pytorch.IValue;
+
+/** The client of one Python engine, {@code pyjvm_torch.engine.service}. Requests take turns. */
+abstract class Engine {
+  static final byte FORWARD = 0;
+  static final byte RUN_METHOD = 1;
+  static final byte LOAD = 2;
+  static final byte DESTROY = 3;
+  static final byte SET_THREADS = 4;
+  static final byte PARAMETER_TYPES = 5;
+
+  private final Queue<Long> abandoned = new ConcurrentLinkedQueue<>();
+
+  /** Sends one request, and passes the reply's status and value to {@link #outcome}. */
+  abstract IValue exchange(byte operation, long handle, IValue[] arguments);
+
+  abstract boolean isAlive();
+
+  final synchronized IValue request(byte operation, long handle, IValue... arguments) {
+    NativeMemory.releaseCollected();
+    for (Long dead = abandoned.poll(); dead != null; dead = abandoned.poll()) {
+      exchange(DESTROY, dead, new IValue[0]);
+    }
+    return exchange(operation, handle, arguments);
+  }
+
+  final void destroy(long handle) {
+    try {
+      request(DESTROY, handle);
+    } catch (WorkerDiedException e) {
+      // The model went with the worker, which is all that was asked.
+    }
+  }
+
+  /** For a caller that must not wait for this engine. */
+  final void destroyLater(long handle) {
+    abandoned.add(handle);
+  }
+
+  /** The statuses are those of {@code pyjvm_torch.engine.failures.Throw}. */
+  static IValue outcome(byte status, IValue value) {
+    switch (status) {
+      case 0:
+        return value;
+      case 1:
+        throw new CppException(value.toStr());
+      case 2:
+        throw new IllegalArgumentException(value.toStr());
+      case 3:
+        throw new RuntimeException(value.toStr());
+      case 4:
+        throw new ArrayIndexOutOfBoundsException(value.toStr());
+      case 5:
+        throw new OutOfMemoryError(value.toStr());
+      case 6:
+        throw new UnsatisfiedLinkError(value.toStr());
+      case 7:
+        throw new NoClassDefFoundError(value.toStr());
+      case 8:
+        throw new NoSuchMethodError(value.toStr());
+      default:
+        throw new SetupException(value.toStr());
+    }
+  }
+}

@@ -1,0 +1,124 @@
+package pyjvm.host;
+
+import java.nio.ByteBuffer;
+import java.util.Map;
+import java.util.function.IntConsumer;
+import org.pytorch.Device;
+import org.pytorch.HostAccess;
+import org.pytorch.IValue;
+import org.pytorch.LiteModuleLoader;
+import org.pytorch.MemoryFormat;
+import org.pytorch.Module;
+import org.pytorch.Tensor;
+import pyjvm.frame.FrameReader;
+import pyjvm.frame.Frames;
+
+/**
+ * Builds and reads real IValues for one thread of the Python mirror, a whole tree at a time. Python
+ * leaves a frame in the mailbox before each instance method, and finds one there afterwards.
+ */
+public final class Mirror {
+  /** A kind that only the mirror writes: the next of the objects given to {@link #refer}. */
+  private static final byte REFERENCE = 15;
+
+  private static final Loans LOANS = new Loans();
+  private static final IValue[] NOTHING = {};
+
+  private final Mailbox mailbox = new Mailbox(LOANS);
+  private Object[] references;
+
+  public Mirror() {}
+
+  public long controlAddress() {
+    return mailbox.controlAddress();
+  }
+
+  public IntConsumer grower() {
+    return mailbox.grower();
+  }
+
+  public void refer(Object[] objects) {
+    references = objects;
+  }
+
+  /** Returns the frame's one item. */
+  public IValue build() {
+    IValue value = receive()[0];
+    send(NOTHING);
+    return value;
+  }
+
+  public void show(IValue value) {
+    receive();
+    send(value);
+  }
+
+  /** Calls with the frame's items; {@code forward} if the method is null. */
+  public IValue call(Module module, String method) {
+    IValue result = invoke(module, method);
+    send(NOTHING);
+    return result;
+  }
+
+  /** {@link #call} and {@link #show} in one crossing. */
+  public void forwardAndShow(Module module) {
+    send(invoke(module, null));
+  }
+
+  private IValue invoke(Module module, String method) {
+    IValue[] inputs = receive();
+    return method == null ? module.forward(inputs) : module.runMethod(method, inputs);
+  }
+
+  private IValue[] receive() {
+    ByteBuffer request = mailbox.restart(0);
+    Object[] objects = references;
+    references = null;
+    IValue[] items =
+        new FrameReader(request) {
+          private int next;
+
+          @Override
+          protected ByteBuffer memory(int size) {
+            return LOANS.borrow(frame, size);
+          }
+
+          @Override
+          protected IValue other(byte kind) {
+            if (kind != REFERENCE) {
+              return super.other(kind);
+            }
+            Object object = objects[next++];
+            return object instanceof Tensor ? IValue.from((Tensor) object) : (IValue) object;
+          }
+        }.readItems();
+    LOANS.takeBack(request);
+    return items;
+  }
+
+  private void send(IValue... items) {
+    NativeMemory.releaseCollected();
+    mailbox.restart(0);
+    mailbox.post(items);
+  }
+
+  /** Loads as an app would: by the lite loader, or by {@code Module.load}. */
+  public static Module load(
+      String path, Map<String, String> extraFiles, boolean lite, String target, String runtime) {
+    return new Settings(target, runtime)
+        .during(
+            () ->
+                lite
+                    ? LiteModuleLoader.load(path, extraFiles, Device.CPU)
+                    : Module.load(path, extraFiles, Device.CPU));
+  }
+
+  public static String[] parameterTypes(Module module, String method) {
+    return HostAccess.modelOf(module).parameterTypes(method);
+  }
+
+  /** The same memory under another shape and format, checked by the real {@code fromBlob}. */
+  public static Tensor reshape(Tensor tensor, long[] shape, MemoryFormat format) {
+    return Frames.tensor(HostAccess.bufferOf(tensor), tensor.dtype(), shape, format);
+  }
+}

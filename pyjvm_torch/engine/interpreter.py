@@ -1,0 +1,80 @@
+"""One loaded model, on the lite interpreter or the full JIT."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from pyjvm_torch.engine import nnapi, state
+from pyjvm_torch.engine.arguments import ArgumentCheck
+from pyjvm_torch.engine.failures import Failure, Throw, from_torch
+from pyjvm_torch.engine.results import result_tree
+from pyjvm_torch.engine.values import Tree
+from pyjvm_torch.errors import SetupError
+from pyjvm_torch.ptl import Admission, Target
+
+
+class Interpreter:
+    def __init__(self, admission: Admission, target: Target, build_native: Callable[[str], str]) -> None:
+        model = admission.model
+        if model.needs_xnnpack and not hasattr(torch.ops.prepacked, "conv2d_clamp_run"):
+            raise SetupError(
+                f"This model is prepacked for XNNPACK, which torch {torch.__version__} was built without. "
+                "Install 'torch<2.13', or use the release runtime."
+            )
+        nnapi.prepare(model, build_native)
+        self.methods = model.methods
+        self._refusals = admission.call_refusals
+        self._trap_message = admission.trap_message
+        dynamic_names = target.lite and not target.older_than("1.11.0")
+        self._checks = {
+            name: ArgumentCheck(model.class_name, method, lite=target.lite, dynamic_names=dynamic_names)
+            for name, method in model.methods.items()
+        }
+        self._as_phone = state.as_lite if target.lite else state.as_full
+        try:
+            self._run = self._as_phone(_load_lite if target.lite else _load_full, admission.content)
+        except Exception as error:
+            raise Failure(
+                Throw.CPP,
+                f"{self._explained(error)}\ntorch {torch.__version__} cannot load this file. "
+                "Run `pyjvm-torch check` on it, or export it again.",
+            ) from None
+
+    def call(self, name: str, arguments: Sequence[Tree], as_forward: bool = False) -> Tree:
+        """``as_forward`` is for ``Module.forward``, which fails in its own way if the method is missing."""
+        if name not in self._checks:
+            known = f"This model's methods are: {', '.join(self.methods)}. Others need @torch.jit.export."
+            if as_forward:
+                raise Failure(Throw.CPP, f"Method 'forward' is not defined.\n{known}")
+            raise Failure(Throw.ILLEGAL_ARGUMENT, f"Undefined method {name}\n{known}")
+        prepared = self._checks[name](arguments)
+        if name in self._refusals:
+            raise Failure(Throw.CPP, self._refusals[name])
+        try:
+            result = self._as_phone(self._run, name, prepared)
+        except Exception as error:
+            raise self._explained(error) from None
+        return result_tree(result, self.methods[name].returns)
+
+    def _explained(self, error: Exception) -> Failure:
+        if trapped := self._trap_message(str(error)):
+            return Failure(Throw.CPP, trapped)
+        failure = from_torch(error)
+        return Failure(failure.throw, nnapi.explain(str(failure)))
+
+
+def _load_lite(content: bytes) -> Any:
+    return torch._C._load_for_lite_interpreter_from_buffer(content, None).run_method
+
+
+def _load_full(content: bytes) -> Any:
+    with warnings.catch_warnings():
+        # torch deprecates TorchScript, which is not the app's concern.
+        warnings.simplefilter("ignore")
+        module = torch.jit.load(io.BytesIO(content)).eval()._c
+    return lambda name, arguments: module._get_method(name)(*arguments)

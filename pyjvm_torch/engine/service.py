@@ -1,0 +1,103 @@
+"""Answers Java's requests. Both transports drive this class; ``pyjvm.host.Engine`` is its client."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+import stat
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from pyjvm_torch.engine.failures import Failure, Throw, from_torch
+from pyjvm_torch.engine.interpreter import Interpreter
+from pyjvm_torch.engine.layout import MEMORY
+from pyjvm_torch.engine.loaders import check_loader
+from pyjvm_torch.engine.results import c_string
+from pyjvm_torch.engine.values import Tree
+from pyjvm_torch.errors import Error, SetupError, UsageError
+from pyjvm_torch.ptl import Target, admit
+
+FORWARD, RUN_METHOD, LOAD, DESTROY, SET_THREADS, PARAMETER_TYPES = range(6)
+# A request is an operation, a module's handle, and then the items of its arguments.
+REQUEST_HEAD = struct.Struct("<Bq")
+
+# The state that a call swaps in is process-wide, so it is one lock for every service.
+_lock = threading.RLock()
+
+
+class Service:
+    def __init__(self, build_native: Callable[[str], str]) -> None:
+        self._build_native = build_native
+        self._modules: dict[int, Interpreter] = {}
+        self._handles = itertools.count(1)
+
+    def answer(self, operation: int, handle: int, arguments: Sequence[Tree]) -> tuple[int, Tree]:
+        """Return 0 and the result, or the exception to throw and its message."""
+        try:
+            with _lock:
+                if operation == FORWARD:
+                    return 0, self._modules[handle].call("forward", arguments, True)
+                if operation == RUN_METHOD:
+                    return 0, self._modules[handle].call(arguments[0], arguments[1:], False)
+                return 0, self._manage(operation, handle, arguments)
+        except Failure as failure:
+            throw, message = failure.throw, str(failure)
+        except (SetupError, UsageError) as error:
+            throw, message = Throw.SETUP, str(error)
+        except Error as error:
+            throw, message = Throw.CPP, str(error)
+        except MemoryError as error:
+            throw, message = Throw.OUT_OF_MEMORY, str(from_torch(error))
+        return throw, message.encode(errors="backslashreplace").decode()
+
+    def _manage(self, operation: int, handle: int, arguments: Sequence[Tree]) -> Tree:
+        if operation == LOAD:
+            return self._load(*arguments)
+        if operation == PARAMETER_TYPES:
+            method = self._modules[handle].methods.get(arguments[0])
+            return tuple(str(parameter.type) for parameter in method.parameters) if method else ()
+        if operation == DESTROY:
+            del self._modules[handle]
+        else:
+            torch.set_num_threads(arguments[0])
+        return None
+
+    def _load(
+        self, loader: str, target_name: str, name: str, asset: torch.Tensor | None, extra_names: Sequence[str]
+    ) -> Tree:
+        target = Target.parse(target_name)
+        check_loader(loader, target)
+        if asset is None:
+            content = _read(name)
+        else:
+            content = bytes(MEMORY[asset.data_ptr() : asset.data_ptr() + asset.numel()])
+        admission = admit(content, target, name)
+        stored = admission.model.extra_files
+        extra_files = tuple(
+            c_string(stored.get(extra, b"").decode(errors="replace")) for extra in extra_names
+        )
+        interpreter = Interpreter(admission, target, self._build_native)
+        handle = next(self._handles)
+        self._modules[handle] = interpreter
+        return handle, len(content), extra_files
+
+
+def _read(name: str) -> bytes:
+    path = Path(c_string(name))
+    try:
+        # Opening a pipe would block, and a device might never end.
+        if not stat.S_ISREG(path.stat().st_mode):
+            code = errno.EISDIR if path.is_dir() else errno.EINVAL
+            raise OSError(code, os.strerror(code))
+        return path.read_bytes()
+    except OSError as error:
+        raise Failure(
+            Throw.CPP,
+            f"open file failed because of errno {error.errno} on fopen: {error.strerror}, file path: {name}\n"
+            "Give the path of a model file. An asset is not a file: copy it out, or use loadModuleFromAsset.",
+        ) from None

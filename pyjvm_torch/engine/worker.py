@@ -1,0 +1,102 @@
+"""The engine as a child process. ``pyjvm.host.WorkerEngine`` is the other end.
+
+Frames lie in one shared file, and the pipes carry only their lengths. A reply follows its request in the
+file, so that an input which the model changed can be written back where it came from.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import io
+import mmap
+import os
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from pyjvm_torch import files
+from pyjvm_torch.errors import SetupError
+
+LENGTH = struct.Struct(">i")
+_GREETING = b"\0pyjvm-torch worker\0"
+_PR_SET_PDEATHSIG = 1
+
+
+class SharedFile:
+    """Memory that Java maps too. Either side may grow it."""
+
+    def __init__(self) -> None:
+        if sys.platform == "linux":
+            # It has no name, so nothing is left behind whichever process is killed.
+            if hasattr(os, "memfd_create"):
+                self._descriptor = os.memfd_create("pyjvm-torch")
+            else:
+                with tempfile.TemporaryFile() as file:
+                    self._descriptor = os.dup(file.fileno())
+            self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
+        else:
+            self._descriptor, self.path = tempfile.mkstemp(prefix="pyjvm-torch-")
+        self._view = memoryview(b"")
+
+    def at_least(self, size: int) -> memoryview:
+        if size > len(self._view):
+            if os.fstat(self._descriptor).st_size < size:
+                # Windows cannot truncate a mapped file, but it can write past its end.
+                os.lseek(self._descriptor, size + size // 4, os.SEEK_SET)
+                os.write(self._descriptor, b"\0")
+            self._view = memoryview(mmap.mmap(self._descriptor, 0))
+        return self._view
+
+
+def main(host_python: str) -> None:
+    _die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = _take_standard_output()
+    faulthandler.enable()
+
+    from pyjvm_torch.engine.copying import CopyingEndpoint
+    from pyjvm_torch.engine.service import Service
+
+    endpoint = CopyingEndpoint(Service(lambda name: _build_native(host_python, name)))
+    shared = SharedFile()
+    path = os.fsencode(shared.path)
+    os.write(replies, _GREETING + LENGTH.pack(len(path)) + path)
+    while doorbell := os.read(0, LENGTH.size):
+        (request_size,) = LENGTH.unpack(doorbell)
+        reply = endpoint.answer(shared.at_least(request_size), request_size)
+        end = request_size + len(reply)
+        shared.at_least(end)[request_size:end] = reply
+        os.write(replies, LENGTH.pack(len(reply)))
+        del reply
+    # Tearing torch down takes most of a second, and nobody is left to wait for it.
+    os._exit(0)
+
+
+def _die_with_parent() -> None:
+    """An idle worker ends when its pipe closes. A busy one holds the GIL, so only the kernel can end it."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def _take_standard_output() -> int:
+    """Keep the pipe for replies, and send what a model prints to standard error."""
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    return replies
+
+
+def _build_native(host_python: str, name: str) -> str:
+    """Only the host's Python has the toolchain."""
+    command: list[str | Path] = [host_python, files.PACKAGE / "_boot.py", "toolchain.launch", "native", name]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+    answer = os.fsdecode(result.stdout.rpartition(b"\0")[2])
+    if result.returncode:
+        raise SetupError(answer or f"{host_python} could not build {name}; its output is above.")
+    return answer

@@ -1,0 +1,15 @@
+"""The one JVM of this process, and the in-process transport to it."""
+
+from pyjvm_torch.jvm.classes import java_errors, jclass, set_class_finder, translate
+from pyjvm_torch.jvm.owner import configure, is_running, setting, start
+
+__all__ = [
+    "configure",
+    "is_running",
+    "java_errors",
+    "jclass",
+    "set_class_finder",
+    "setting",
+    "start",
+    "translate",
+]

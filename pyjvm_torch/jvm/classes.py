@@ -1,0 +1,59 @@
+"""Java classes for Python code, and Java exceptions as Python ones."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pyjvm_torch.errors import Error, JavaError, SetupError, UsageError
+from pyjvm_torch.jvm.owner import start
+
+ClassFinder = Callable[[str], Any]
+
+_finder: ClassFinder | None = None
+
+
+def set_class_finder(finder: ClassFinder | None) -> ClassFinder | None:
+    """Have ``jclass`` ask ``finder`` first; it returns a JPype class or None. Returns the finder it replaces."""
+    global _finder
+    previous, _finder = _finder, finder
+    return previous
+
+
+def jclass(name: str) -> Any:
+    """A JPype class, by its full name, from the configured sources or classpath."""
+    import jpype
+
+    if not isinstance(name, str):
+        raise UsageError(f"jclass takes a class name, such as 'com.example.Decoder', not {name!r}.")
+    start()
+    with java_errors():
+        if _finder and (found := _finder(name)) is not None:
+            return found
+        try:
+            return jpype.JClass(name)
+        except TypeError:
+            raise UsageError(
+                f"No Java class {name!r} was found. Give its full name, and add its source to pyjvm_sources or "
+                "its jar to pyjvm_classpath. Outside pytest, call pyjvm_torch.jvm.configure(classpath=[...])."
+            ) from None
+
+
+@contextlib.contextmanager
+def java_errors() -> Iterator[None]:
+    """Raise ``JavaError`` in place of any Java exception in the block."""
+    import jpype
+
+    try:
+        yield
+    except jpype.JException as thrown:
+        raise translate(thrown) from None
+
+
+def translate(thrown: Any) -> Error:
+    java_class = str(thrown.getClass().getName())
+    message = str(thrown.getMessage() or "")
+    if java_class == "pyjvm.host.SetupException":
+        return SetupError(message)
+    return JavaError(java_class, message, str(thrown.stacktrace()))

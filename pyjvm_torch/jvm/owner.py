@@ -1,0 +1,151 @@
+"""Starts the JVM, once, and gets it safely through signals, forks and exit."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import gc
+import os
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from pyjvm_torch.errors import SetupError, UsageError
+from pyjvm_torch.ptl import DEFAULT_TARGET
+from pyjvm_torch.toolchain import host, java
+
+_DEFAULT_SETTINGS = {"target": DEFAULT_TARGET, "runtime": "host"}
+_OPTIONS = (
+    # Tensors are shared by address, and a buffer's address is private.
+    "--add-opens=java.base/java.nio=ALL-UNNAMED",
+    # To run the shutdown hooks when a thread would keep the JVM from ending.
+    "--add-opens=java.base/java.lang=ALL-UNNAMED",
+    # Leaves SIGTERM, SIGHUP and SIGQUIT to Python.
+    "-Xrs",
+    # No file in the temporary folder for a killed process to leave behind.
+    "-XX:-UsePerfData",
+)
+
+_lock = threading.RLock()
+_classpath: list[Path] = []
+_options: list[str] = []
+_running = False
+_forked = False
+
+
+def configure(*, classpath: Iterable[str | os.PathLike[str]] = (), options: Iterable[str] = ()) -> None:
+    """Add classpath entries and JVM options. Whatever is new must be added before the JVM starts."""
+    entries = [Path(entry).absolute() for entry in classpath]
+    with _lock:
+        new_entries = [entry for entry in entries if entry not in _classpath]
+        new_options = [option for option in options if option not in _options]
+        if _running and (late := [*map(str, new_entries), *new_options]):
+            raise UsageError(
+                f"The JVM is running already, so it cannot take {', '.join(late)}. "
+                "Call jvm.configure before the first use of Module, IValue, Tensor or jclass."
+            )
+        _classpath.extend(new_entries)
+        _options.extend(new_options)
+
+
+def is_running() -> bool:
+    return _running
+
+
+def start() -> None:
+    """Start the JVM unless it is running. Every way into Java comes through here."""
+    if not _running:
+        with _lock:
+            if not _running:
+                _start()
+
+
+def setting(name: str) -> str:
+    """The ``target`` or ``runtime`` that a load uses when it names none: Java's ``pyjvm.<name>`` property."""
+    import jpype
+
+    start()
+    return str(jpype.JClass("java.lang.System").getProperty(f"pyjvm.{name}", _DEFAULT_SETTINGS[name]))
+
+
+def _start() -> None:
+    global _running
+    import jpype
+
+    if _forked:
+        raise SetupError(
+            "This process was forked from one with a running JVM, and a JVM does not survive a fork. "
+            "Use the 'spawn' start method (for a DataLoader, multiprocessing_context='spawn')."
+        )
+    if jpype.isJVMStarted():
+        raise SetupError(
+            "Other code has started this process's JVM, without our classes and options. Replace its "
+            "jpype.startJVM(...) with pyjvm_torch.jvm.configure(classpath=..., options=...) and jvm.start()."
+        )
+    runtime = java.find()
+    # Last, so that a real Android framework wins. Without either, JPype cannot reflect on the loaders.
+    classpath = [*host.classpath(), *_classpath, host.android_signatures()]
+    # HotSpot takes SIGSEGV in normal work. Any change to the handler after its start is fatal.
+    faulthandler.disable()
+    try:
+        jpype.startJVM(
+            str(runtime.library),
+            *_OPTIONS,
+            *_options,
+            classpath=classpath,
+            convertStrings=False,
+            interrupt=False,
+        )
+    except (OSError, RuntimeError) as error:
+        raise SetupError(
+            f"Java {runtime.version} at {runtime.home} did not start: {error}. "
+            "Check the JVM options and JAVA_TOOL_OPTIONS, or set JAVA_HOME to another JDK."
+        ) from None
+    # pytest and others switch the handler again later, so from here on those calls do nothing.
+    faulthandler.enable = faulthandler.disable = _do_nothing  # type: ignore[assignment]
+    # JPype's hooks ask Java to collect after Python does, which hangs in a forked child.
+    gc.callbacks[:] = [hook for hook in gc.callbacks if "jpype" not in str(getattr(hook, "__module__", ""))]
+    jpype.JClass("pyjvm.host.Embedding").offerEngine(
+        jpype.JProxy("java.util.function.BiFunction", dict={"apply": _connect})
+    )
+    atexit.register(_stop)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_abandon)
+    if threading.current_thread() is not threading.main_thread():
+        # The starting thread is no daemon to Java, and the exit would wait for it.
+        jpype.JClass("java.lang.Thread").detach()
+    _running = True
+
+
+def _do_nothing(*_: object, **__: object) -> None:
+    pass
+
+
+def _connect(control_address: int, grow: Callable[[int], None]) -> Any:
+    # Imported only now, so that the JVM can start while torch is still being imported.
+    from pyjvm_torch.jvm.transport import connect
+
+    return connect(int(control_address), grow)
+
+
+def _stop() -> None:
+    """Runs just before JPype's own exit hook, which would wait for ever on a thread that never ends."""
+    import jpype
+    import jpype.config
+
+    if not _running or not jpype.isJVMStarted():
+        return
+    embedding = jpype.JClass("pyjvm.host.Embedding")
+    if embedding.hasLingeringThreads():
+        jpype.config.onexit = False
+        jpype.JClass("org.jpype.JPypeContext").freeResources = False
+        embedding.runShutdownHooks()
+
+
+def _abandon() -> None:
+    global _lock, _running, _forked
+    import jpype.config
+
+    _lock, _running, _forked = threading.RLock(), False, True
+    jpype.config.onexit = False

@@ -1,0 +1,145 @@
+"""Moves whole trees between Python and real Java IValues, one frame a crossing. See ``pyjvm.host.Mirror``."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
+
+import jpype
+import torch
+
+from pyjvm_torch import jvm
+from pyjvm_torch.engine.layout import MEMORY
+from pyjvm_torch.engine.values import MAX_BYTES, Held, Tree
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.jvm.loans import Borrower, Lender
+from pyjvm_torch.jvm.mailbox import Mailbox
+
+_REFERENCE = 15
+_View = TypeVar("_View", bound="View")
+
+
+@functools.cache
+def _load_class(name: str) -> Any:
+    return jpype.JClass(name)
+
+
+def java_class(name: str) -> Any:
+    jvm.start()
+    return _load_class(name)
+
+
+class View:
+    """A Python face on one Java object."""
+
+    __slots__ = ("_java",)
+    _MAKERS: ClassVar[str]
+    _java: Any
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise UsageError(f"Make a {type(self).__name__} with {self._MAKERS}.")
+
+    @classmethod
+    def _wrap(cls: type[_View], java: Any) -> _View:
+        view = object.__new__(cls)
+        view._java = java
+        return view
+
+    @classmethod
+    def from_java(cls: type[_View], java: Any) -> _View:
+        """Wrap an object that Java code made."""
+        name = f"org.pytorch.{cls.__name__}"
+        if not isinstance(java, java_class(name)):
+            found = "null" if java is None else type(java).__name__
+            raise UsageError(f"{cls.__name__}.from_java takes an {name}, and got {found}.")
+        return cls._wrap(java)
+
+    @property
+    def java(self) -> Any:
+        """The real Java object, to hand to the app's own code."""
+        jvm.start()
+        return self._java
+
+    def __reduce__(self) -> Any:
+        raise UsageError(
+            f"A {type(self).__name__} lives in this process's JVM, so it cannot be pickled or copied. "
+            "Pass plain values, or the model's path."
+        )
+
+
+class _Frame(bytearray):
+    references: list[Any] | None = None
+
+
+class _MirrorLender(Lender):
+    def memory(self, frame: bytearray, tensor: torch.Tensor) -> None:
+        # This marks the storage as not resizable, so the caller cannot move it from under Java.
+        tensor.numpy()
+        super().memory(frame, tensor)
+
+    def other(self, frame: bytearray, value: object) -> None:
+        assert isinstance(frame, _Frame) and isinstance(value, View) and isinstance(value, Held)
+        frame.append(_REFERENCE)
+        if frame.references is None:
+            frame.references = []
+        frame.references.append(value.java)
+
+
+_lender = _MirrorLender()
+_borrower = Borrower()
+
+
+class Bridge:
+    """One thread's way into Java."""
+
+    def __init__(self) -> None:
+        java = java_class("pyjvm.host.Mirror")()
+        self._mailbox = Mailbox(int(java.controlAddress()), java.grower())
+        self._refer = java.refer
+        self._build = java.build
+        self._show = java.show
+        self._call = java.call
+        self._forward_and_show = java.forwardAndShow
+
+    def build(self, tree: Tree) -> Any:
+        return self._cross((tree,), self._build)[0]
+
+    def show(self, ivalue: Any) -> Tree:
+        return self._cross((), self._show, ivalue)[1][0]
+
+    def call(self, module: Any, method: str | None, arguments: Sequence[Tree]) -> Any:
+        return self._cross(arguments, self._call, module, method)[0]
+
+    def forward_and_show(self, module: Any, arguments: Sequence[Tree]) -> Tree:
+        return self._cross(arguments, self._forward_and_show, module)[1][0]
+
+    def _cross(self, items: Sequence[Tree], method: Any, *arguments: Any) -> tuple[Any, Sequence[Tree]]:
+        frame = _Frame()
+        _lender.items(frame, items)
+        if len(frame) > MAX_BYTES:
+            raise UsageError(f"These values are past the limit of {MAX_BYTES:,} bytes a call. Split them.")
+        _borrower.give_back(frame)
+        try:
+            self._mailbox.post(frame)
+            if frame.references:
+                self._refer(frame.references)
+            returned = method(*arguments)
+        except jpype.JException as thrown:
+            raise jvm.translate(thrown) from None
+        shown, end = _borrower.items(MEMORY, self._mailbox.address())
+        _lender.take_back(end)
+        return returned, shown
+
+
+_threads = threading.local()
+
+
+def bridge() -> Bridge:
+    jvm.start()
+    try:
+        mine: Bridge = _threads.bridge
+    except AttributeError:
+        mine = _threads.bridge = Bridge()
+    return mine

@@ -1,0 +1,190 @@
+"""``org.pytorch.IValue``."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+from pyjvm_torch import jvm
+from pyjvm_torch.engine.values import KINDS, TYPED_LISTS, Held, Tree, kind_of, plain
+from pyjvm_torch.errors import Error, UsageError
+from pyjvm_torch.mirror.bridge import View, bridge, java_class
+from pyjvm_torch.mirror.convert import to_tree
+from pyjvm_torch.mirror.tensor import Tensor
+from pyjvm_torch.ptl import parse_type
+
+_KIND_NAMES = dict(enumerate(KINDS.values(), start=1))
+_ITEMS_IN_REPR = 6
+
+
+class IValue(View, Held):
+    """As in Java, a ``to_`` method never converts: on any other kind it raises ``JavaError``."""
+
+    __slots__ = ()
+    is_ivalue = True
+    _MAKERS = "IValue.of, a typed list such as IValue.long_list, or IValue.from_java"
+
+    @classmethod
+    def of(cls, value: object) -> IValue:
+        """None, a bool, int, float, str, array or tensor; or a tuple, list or dict of these, nested."""
+        return value if isinstance(value, IValue) else cls._wrap(bridge().build(to_tree(value)))
+
+    @classmethod
+    def bool_list(cls, values: Iterable[bool] = ()) -> IValue:
+        return cls._typed_list(values, "bool")
+
+    @classmethod
+    def long_list(cls, values: Iterable[int] = ()) -> IValue:
+        return cls._typed_list(values, "int")
+
+    @classmethod
+    def double_list(cls, values: Iterable[float] = ()) -> IValue:
+        return cls._typed_list(values, "float")
+
+    @classmethod
+    def tensor_list(cls, values: Iterable[Tensor | torch.Tensor | np.ndarray[Any, Any]] = ()) -> IValue:
+        return cls._typed_list(values, "Tensor")
+
+    @classmethod
+    def _typed_list(cls, values: Iterable[object], element: str) -> IValue:
+        wanted = TYPED_LISTS[element]
+        try:
+            items = list(values)
+        except TypeError:
+            raise UsageError(f"A {KINDS[wanted]} is made from an iterable, not from {values!r}.") from None
+        tree = to_tree(items, parse_type(f"List[{element}]"), "values")
+        if type(tree) is not wanted:
+            raise UsageError(
+                f"values[0] is a {kind_of(tree[0])}, and a {KINDS[wanted]} holds only {element}. Cast the values."
+            )
+        return cls._wrap(bridge().build(tree))
+
+    @property
+    def kind(self) -> str:
+        """Java's name for the kind, such as ``"Tensor"`` or ``"DictStringKey"``."""
+        return _KIND_NAMES[java_class("org.pytorch.HostAccess").kindOf(self._java)]
+
+    def unwrap(self) -> Any:
+        """Plain Python, with each tensor as a ``torch.Tensor`` in logical order that shares Java's memory."""
+        return plain(self.tree())
+
+    def tree(self) -> Tree:
+        """Like ``unwrap``, but lists and dicts are the subclasses that keep Java's kinds."""
+        return bridge().show(self._java)
+
+    def is_null(self) -> bool:
+        return bool(self.java.isNull())
+
+    def is_tensor(self) -> bool:
+        return bool(self.java.isTensor())
+
+    def is_bool(self) -> bool:
+        return bool(self.java.isBool())
+
+    def is_long(self) -> bool:
+        return bool(self.java.isLong())
+
+    def is_double(self) -> bool:
+        return bool(self.java.isDouble())
+
+    def is_string(self) -> bool:
+        return bool(self.java.isString())
+
+    def is_tuple(self) -> bool:
+        return bool(self.java.isTuple())
+
+    def is_bool_list(self) -> bool:
+        return bool(self.java.isBoolList())
+
+    def is_long_list(self) -> bool:
+        return bool(self.java.isLongList())
+
+    def is_double_list(self) -> bool:
+        return bool(self.java.isDoubleList())
+
+    def is_tensor_list(self) -> bool:
+        return bool(self.java.isTensorList())
+
+    def is_list(self) -> bool:
+        return bool(self.java.isList())
+
+    def is_dict_string_key(self) -> bool:
+        return bool(self.java.isDictStringKey())
+
+    def is_dict_long_key(self) -> bool:
+        return bool(self.java.isDictLongKey())
+
+    def to_tensor(self) -> Tensor:
+        return Tensor.from_java(self._get("toTensor"))
+
+    def to_bool(self) -> bool:
+        return bool(self._get("toBool"))
+
+    def to_long(self) -> int:
+        return int(self._get("toLong"))
+
+    def to_double(self) -> float:
+        return float(self._get("toDouble"))
+
+    def to_str(self) -> str:
+        self._get("toStr")
+        return str(self.tree())
+
+    def to_tuple(self) -> tuple[IValue, ...]:
+        return tuple(map(self.from_java, self._get("toTuple")))
+
+    def to_bool_list(self) -> list[bool]:
+        self._get("toBoolList")
+        return list(self.tree())
+
+    def to_long_list(self) -> list[int]:
+        self._get("toLongList")
+        return list(self.tree())
+
+    def to_double_list(self) -> list[float]:
+        self._get("toDoubleList")
+        return list(self.tree())
+
+    def to_tensor_list(self) -> list[Tensor]:
+        return list(map(Tensor.from_java, self._get("toTensorList")))
+
+    def to_list(self) -> list[IValue]:
+        return list(map(self.from_java, self._get("toList")))
+
+    def to_dict_string_key(self) -> dict[str, IValue]:
+        return {str(key): self.from_java(value) for key, value in self._get("toDictStringKey").items()}
+
+    def to_dict_long_key(self) -> dict[int, IValue]:
+        return {int(key): self.from_java(value) for key, value in self._get("toDictLongKey").items()}
+
+    def _get(self, getter: str) -> Any:
+        with jvm.java_errors():
+            value = getattr(self.java, getter)()
+        if value is None:
+            raise UsageError(f"This {self.kind} was made from null. For None, use IValue.optionalNull().")
+        return value
+
+    def __repr__(self) -> str:
+        try:
+            return f"IValue({self.kind}: {_sketch(self.tree())})"
+        except Error as error:
+            return f"IValue(unreadable: {error})"
+
+
+def _sketch(tree: Tree) -> str:
+    if isinstance(tree, torch.Tensor):
+        return f"{str(tree.dtype).removeprefix('torch.')}{list(tree.shape)}"
+    if not isinstance(tree, (tuple, list, dict)):
+        return repr(tree)
+    shown = itertools.islice(tree, _ITEMS_IN_REPR)
+    parts = [
+        f"{item!r}: {_sketch(tree[item])}" if isinstance(tree, dict) else _sketch(item) for item in shown
+    ]
+    if len(tree) > _ITEMS_IN_REPR:
+        parts.append(f"... {len(tree) - _ITEMS_IN_REPR} more")
+    opening, closing = "{}" if isinstance(tree, dict) else "()" if isinstance(tree, tuple) else "[]"
+    return opening + ", ".join(parts) + closing

@@ -1,0 +1,118 @@
+"""``org.pytorch.Tensor``, and its two enums."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import jpype
+import numpy as np
+from torch import Tensor as TorchTensor
+
+from pyjvm_torch import jvm
+from pyjvm_torch.engine.values import Held
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.mirror.bridge import View, bridge, java_class
+from pyjvm_torch.mirror.convert import to_tree
+
+Array = np.ndarray[Any, Any]
+
+
+class DType(enum.Enum):
+    UINT8 = 1
+    INT8 = 2
+    INT32 = 3
+    FLOAT32 = 4
+    INT64 = 5
+    FLOAT64 = 6
+
+
+class MemoryFormat(enum.Enum):
+    CONTIGUOUS = 1
+    CHANNELS_LAST = 2
+    CHANNELS_LAST_3D = 3
+
+
+class Tensor(View, Held):
+    __slots__ = ()
+    _MAKERS = "Tensor.of, Tensor.from_blob or Tensor.from_java"
+
+    @classmethod
+    def of(cls, array: Array | TorchTensor | Tensor) -> Tensor:
+        """Share an array that is contiguous or channels-last, and writable. Copy any other."""
+        if isinstance(array, Tensor):
+            return array
+        if not isinstance(array, (np.ndarray, np.generic, TorchTensor)):
+            raise UsageError(
+                f"Tensor.of takes a NumPy array or a torch tensor, and got {type(array).__name__}. "
+                "Make one first, with the dtype that the model expects."
+            )
+        tree = to_tree(np.asarray(array) if isinstance(array, np.generic) else array, name="array")
+        return cls._wrap(bridge().build(tree).toTensor())
+
+    @classmethod
+    def from_blob(
+        cls,
+        data: Array | TorchTensor,
+        shape: Sequence[int],
+        memory_format: MemoryFormat = MemoryFormat.CONTIGUOUS,
+    ) -> Tensor:
+        """Java's ``fromBlob``: ``data`` is flat and in memory order, while ``shape`` is always NCHW."""
+        flat = cls.of(data)
+        if len(flat.shape) != 1:
+            raise UsageError(
+                f"from_blob takes flat data in memory order, and got shape {list(flat.shape)}. "
+                "Flatten it, or use Tensor.of."
+            )
+        if not isinstance(memory_format, MemoryFormat):
+            raise UsageError(f"memory_format must be a MemoryFormat, and is {memory_format!r}.")
+        try:
+            sizes = jpype.JLong[:](list(map(operator.index, shape)))
+        except (TypeError, OverflowError):
+            raise UsageError(f"shape must be a sequence of 64-bit ints, and is {shape!r}.") from None
+        return flat._reshaped(sizes, memory_format)
+
+    @property
+    def kind(self) -> str:
+        return "Tensor"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(int, self.java.shape()))
+
+    @property
+    def dtype(self) -> DType:
+        return DType[str(self.java.dtype().name())]
+
+    @property
+    def memory_format(self) -> MemoryFormat:
+        return MemoryFormat[str(self.java.memoryFormat().name())]
+
+    def numel(self) -> int:
+        return int(self.java.numel())
+
+    def torch(self) -> TorchTensor:
+        """The elements in logical order, sharing Java's memory."""
+        tensor: TorchTensor = bridge().show(bridge().build(self))
+        return tensor
+
+    def numpy(self) -> Array:
+        """The elements in logical order, sharing Java's memory."""
+        return self.torch().numpy()
+
+    def data(self) -> Array:
+        """A flat copy in memory order, as from Java's ``getDataAsFloatArray`` and its kin."""
+        return self._reshaped(jpype.JLong[:]([self.numel()]), MemoryFormat.CONTIGUOUS).numpy().copy()
+
+    def _reshaped(self, shape: Any, memory_format: MemoryFormat) -> Tensor:
+        java_format = java_class("org.pytorch.MemoryFormat").valueOf(memory_format.name)
+        with jvm.java_errors():
+            return self._wrap(java_class("pyjvm.host.Mirror").reshape(self.java, shape, java_format))
+
+    def __repr__(self) -> str:
+        layout = (
+            "" if self.memory_format is MemoryFormat.CONTIGUOUS else f", {self.memory_format.name.lower()}"
+        )
+        return f"Tensor({self.dtype.name.lower()}{list(self.shape)}{layout})"

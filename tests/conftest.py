@@ -1,0 +1,18 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.docs import ROOT
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_models():
+    """Models that other people shipped. They are kept outside this repository."""
+    folder = ROOT.parent / "shared" / "real"
+    if not folder.is_dir():
+        pytest.skip(f"other people's models are not at {folder}")
+    return folder

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
-from pyjvm_torch.ptl import kinds
-from pyjvm_torch.ptl.findings import Refusal, load_error
+from pyjvm_torch.ptl import calls, rules
+from pyjvm_torch.ptl.findings import Refusal, Unreadable
 from pyjvm_torch.ptl.model import Model
+from pyjvm_torch.ptl.program import TRAP
 from pyjvm_torch.ptl.reader import read_model
 from pyjvm_torch.ptl.targets import Target
 
@@ -14,16 +16,37 @@ from pyjvm_torch.ptl.targets import Target
 @dataclass(frozen=True)
 class Admission:
     model: Model
-    content: bytes
+    # What torch is to load: the file, with a trap in place of each call that would throw on the phone.
+    content: bytes = field(repr=False)
+    # Methods that are certain to fail where no trap stands for it, with their messages.
     call_refusals: dict[str, str]
+    trap_messages: list[str]
 
     def trap_message(self, error_text: str) -> str | None:
-        return None
+        """What the phone would have thrown, if torch's error comes from a trap."""
+        sprung = re.search(TRAP + r"(\d{1,9})", error_text)
+        number = int(sprung[1]) if sprung else len(self.trap_messages)
+        return self.trap_messages[number] if number < len(self.trap_messages) else None
 
 
 def admit(content: bytes, target: Target | str, name: str) -> Admission:
-    model = read_model(content, name)
-    if Target.parse(target).lite and not model.lite:
-        cause = "This is full TorchScript, which has no bytecode for the lite interpreter."
-        raise Refusal(name, [load_error("full-torchscript", kinds.NO_BYTECODE, cause, kinds.EXPORT)])
-    return Admission(model, content, {})
+    """Raises Refusal if the target would not load the file, which messages call ``name``."""
+    target = Target.parse(target)
+    try:
+        model = read_model(content, name)
+    except Refusal as refusal:
+        raise Refusal(name, [rules.as_thrown_by(target, finding) for finding in refusal.findings]) from None
+    verdict = rules.judge(model, target)
+    errors = [finding for finding in verdict.findings if finding.severity == "error"]
+    if at_load := [finding for finding in errors if finding.fails_at == "load"]:
+        raise Refusal(name, at_load)
+
+    messages = [calls.describe([site], fault).message(name) for site, fault in verdict.faults.items()]
+    numbers = {site: number for number, site in enumerate(verdict.faults)}
+    try:
+        trapped = verdict.program.with_traps(numbers) if verdict.program and numbers else None
+    except Unreadable as error:
+        raise Refusal(name, [error.finding]) from None
+    covered = {fault.code for fault in verdict.faults.values()} if trapped else set()
+    refusals = {each.method or "forward": each.message(name) for each in errors if each.code not in covered}
+    return Admission(model, trapped or content, refusals, messages)

@@ -7,7 +7,7 @@ import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from pyjvm_torch.ptl.findings import FETCH_AGAIN, Unreadable, load_error, past_limit
 
@@ -115,12 +115,13 @@ class Archive(Mapping[str, bytes]):
         except _ZIP_ERRORS:
             raise _damaged(name) from None
 
-    def with_records(self, changed: Mapping[str, bytes]) -> bytes:
+    def with_records(self, changed: Mapping[str, bytes], without: Collection[str] = ()) -> bytes:
         """The whole file again, with other contents for some records."""
         result = io.BytesIO()
         with zipfile.ZipFile(result, "w") as copy:
             for name in self:
-                copy.writestr(zipfile.ZipInfo(self.folder + name), changed.get(name) or self[name])
+                if name not in without:
+                    copy.writestr(zipfile.ZipInfo(self.folder + name), changed.get(name) or self[name])
         return result.getvalue()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,6 +31,13 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.severity} {self.code}: {self.cause} {self.fix}"
+
+
+def listing(names: Iterable[str], limit: int = 12) -> str:
+    """Distinct names, sorted, for a sentence."""
+    distinct = sorted(set(names))
+    rest = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
+    return ", ".join(distinct[:limit]) + rest
 
 
 def load_error(code: str, phone_text: str, cause: str, fix: str) -> Finding:

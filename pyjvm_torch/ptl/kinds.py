@@ -10,7 +10,7 @@ from pyjvm_torch.ptl.findings import FETCH_AGAIN, Finding, load_error
 EXPORT = 'Export the model with pyjvm_torch.export(model, inputs, "model.ptl").'
 NO_BYTECODE = "PytorchStreamReader failed locating file bytecode.pkl: file not found"
 
-_NO_DIRECTORY = "PytorchStreamReader failed reading zip archive: failed finding central directory"
+NO_DIRECTORY = "PytorchStreamReader failed reading zip archive: failed finding central directory"
 _CHECKPOINT = (
     "checkpoint",
     "This is a checkpoint of weights or pickled Python objects, which holds no TorchScript program.",
@@ -57,18 +57,18 @@ def of_other_file(content: bytes) -> Finding:
     """For content with no zip directory."""
     for pattern, code, cause, fix in _BY_START:
         if re.match(pattern, content[:1024], re.DOTALL):
-            return load_error(code, _NO_DIRECTORY, cause, fix)
+            return load_error(code, NO_DIRECTORY, cause, fix)
     if b"PK\x03\x04".startswith(content[:4]):
         return text_damage(content) or load_error(
             "truncated",
-            _NO_DIRECTORY,
+            NO_DIRECTORY,
             "The file starts as a model does, but the zip directory that should end it is missing "
             f"or damaged (it is {len(content):,} bytes long).",
             f"A copy or a download was probably cut short. {FETCH_AGAIN}",
         )
     cause = f"This is not a TorchScript file: it starts with {content[:16]!r}."
     return load_error(
-        "not-a-model", _NO_DIRECTORY, cause, f"Check that it is the file that you meant. {EXPORT}"
+        "not-a-model", NO_DIRECTORY, cause, f"Check that it is the file that you meant. {EXPORT}"
     )
 
 
@@ -86,7 +86,7 @@ def text_damage(content: bytes) -> Finding | None:
         b"\r\n" not in content and end < directory_start + directory_size <= end + 76 + end // 10_000
     )
     if recoded or gained_returns or (lost_returns and content[directory_start:][:4] != b"PK\x01\x02"):
-        return load_error(_TEXT_DAMAGE[0], _NO_DIRECTORY, *_TEXT_DAMAGE[1:])
+        return load_error(_TEXT_DAMAGE[0], NO_DIRECTORY, *_TEXT_DAMAGE[1:])
     return None
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from pyjvm_torch.ptl.archive import Archive
 from pyjvm_torch.ptl.bytecode import Function
+from pyjvm_torch.ptl.pickles import Call
 from pyjvm_torch.ptl.script_types import ScriptType
 from pyjvm_torch.ptl.source import Source
 
@@ -71,12 +72,11 @@ class Model:
     extra_files: ExtraFiles
     archive_version: int
     bytecode_version: int | None
-    # The C++ classes that its state holds, such as "xnnpack.Conv2dOpContext".
-    native_classes: frozenset[str]
     # The devices that its tensors were saved on.
     devices: frozenset[str]
     # The rest is for this package's own rules.
-    state: Any = field(repr=False)
+    state: Call = field(repr=False)
+    objects: list[Call] = field(repr=False)
     functions: list[Function] = field(repr=False)
     archive: Archive | None = field(default=None, repr=False)
     source: Source | None = field(default=None, repr=False)
@@ -89,9 +89,31 @@ class Model:
     @cached_property
     def operators(self) -> tuple[str, ...]:
         """Sorted names; with their overloads, which only bytecode records, in a lite file."""
+        if self.source and not self.lite:
+            return tuple(sorted(self.source.operators()))
         return tuple(
             sorted({operator.name for function in self.functions for operator in function.operators})
         )
+
+    @cached_property
+    def native_classes(self) -> frozenset[str]:
+        """The C++ classes that it holds or makes, such as ``xnnpack.Conv2dOpContext``."""
+        names = [instance.function for instance in self.objects]
+        names += [annotation for function in self.functions for annotation in function.types]
+        found = {name.removeprefix(CUSTOM_CLASSES) for name in names if name.startswith(CUSTOM_CLASSES)}
+        return frozenset(found | self.source.native_classes() if self.source and not self.lite else found)
+
+    @property
+    def bundled_inputs(self) -> dict[str, int | None]:
+        """The methods that have inputs from ``torch.utils.bundled_inputs``, with how many if that shows."""
+        counts: dict[str, int | None] = {}
+        for name in self.methods:
+            method = name.removeprefix("get_all_bundled_inputs_for_")
+            if method != name:
+                inputs = self.state.attributes.get(f"_bundled_inputs_deflated_{method}")
+                inputs = inputs.args[0] if isinstance(inputs, Call) and inputs.args else inputs
+                counts[method] = len(inputs) if isinstance(inputs, list) and inputs else None
+        return counts or ({"forward": None} if "get_all_bundled_inputs" in self.methods else {})
 
     @property
     def needs_xnnpack(self) -> bool:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import pickle
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -31,6 +33,12 @@ class Call:
     is_object: bool = False
     state: Any = None
 
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        """Of an object that is saved in the ordinary way, with no ``__getstate__``."""
+        items = self.state.keys_and_values if isinstance(self.state, Dict) else []
+        return {key: value for key, value in zip(items[::2], items[1::2]) if isinstance(key, str)}
+
 
 @dataclass(eq=False)
 class Storage:
@@ -47,7 +55,7 @@ class Dict:
 @dataclass
 class Pickle:
     value: Any
-    globals: set[str]
+    objects: list[Call]
     storages: list[Storage]
 
 
@@ -83,7 +91,7 @@ class _Reader:
         self._stack: list[Any] = []
         self._marks: list[int] = []
         self._depths: dict[int, int] = {}
-        self._globals: set[str] = set()
+        self._objects: list[Call] = []
         self._storages: list[Storage] = []
 
     def read(self) -> Pickle:
@@ -126,7 +134,7 @@ class _Reader:
                 self._limit(len(self._marks))
             else:
                 at = self._rare(bytes([opcode]), at)
-        return Pickle(stack[-1], self._globals, self._storages)
+        return Pickle(stack[-1], self._objects, self._storages)
 
     def _rare(self, opcode: bytes, at: int) -> int:
         data = self._data
@@ -142,7 +150,9 @@ class _Reader:
         elif opcode in (pickle.REDUCE, pickle.NEWOBJ):
             function, args = items = self._pop(2)
             self._require(isinstance(function, Global) and isinstance(args, tuple))
-            self._push(Call(function.name, args, opcode == pickle.NEWOBJ), items)
+            self._push(call := Call(function.name, args, opcode == pickle.NEWOBJ), items)
+            if call.is_object:
+                self._objects.append(call)
         elif opcode == pickle.BUILD:
             instance, state = self._pop(2)
             self._require(isinstance(instance, Call))
@@ -155,9 +165,7 @@ class _Reader:
             self._push(self._storages[-1], [key])
         elif opcode == pickle.GLOBAL:
             end = data.index(b"\n", data.index(b"\n", at) + 1)
-            name = data[at:end].decode().replace("\n", ".")
-            self._globals.add(name)
-            self._stack.append(Global(name))
+            self._stack.append(Global(data[at:end].decode().replace("\n", ".")))
             return end + 1
         elif opcode == pickle.LONG1:
             end = at + 1 + data[at]
@@ -200,3 +208,61 @@ class _Reader:
     def _require(condition: bool) -> None:
         if not condition:
             raise ValueError
+
+
+def dumps(value: Any) -> bytes:
+    """Write a tree from ``loads`` back."""
+    writer = _Writer()
+    try:
+        writer.write(value)
+    except (RecursionError, OverflowError):
+        raise malformed("a pickle holds a value that torch never writes") from None
+    return pickle.PROTO + b"\x02" + writer.output + pickle.STOP
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.output = bytearray()
+        # Shared values stay shared. The memo keeps each alive, so that its id is not used again.
+        self._memo: dict[int, tuple[int, Any]] = {}
+
+    def write(self, value: Any) -> None:
+        if value is None or isinstance(value, bool):
+            self.output += {None: pickle.NONE, True: pickle.NEWTRUE, False: pickle.NEWFALSE}[value]
+        elif isinstance(value, int):
+            self.output += pickle.LONG1 + b"\x08" + value.to_bytes(8, "little", signed=True)
+        elif isinstance(value, float):
+            self.output += pickle.BINFLOAT + struct.pack(">d", value)
+        elif id(value) in self._memo:
+            self.output += pickle.LONG_BINGET + _UINT.pack(self._memo[id(value)][0])
+        else:
+            self._write_new(value)
+            self.output += pickle.LONG_BINPUT + _UINT.pack(len(self._memo))
+            self._memo[id(value)] = (len(self._memo), value)
+
+    def _write_new(self, value: Any) -> None:
+        if isinstance(value, str):
+            encoded = value.encode(errors="surrogateescape")
+            self.output += pickle.BINUNICODE + _UINT.pack(len(encoded)) + encoded
+        elif isinstance(value, tuple):
+            self._write_all(pickle.MARK, value, pickle.TUPLE)
+        elif isinstance(value, list):
+            self._write_all(pickle.EMPTY_LIST + pickle.MARK, value, pickle.APPENDS)
+        elif isinstance(value, Dict):
+            self._write_all(pickle.EMPTY_DICT + pickle.MARK, value.keys_and_values, pickle.SETITEMS)
+        elif isinstance(value, Storage):
+            self._write_all(b"", [value.key], pickle.BINPERSID)
+        elif isinstance(value, Global):
+            module, _, name = value.name.rpartition(".")
+            self.output += pickle.GLOBAL + f"{module}\n{name}\n".encode()
+        else:
+            maker = pickle.NEWOBJ if value.is_object else pickle.REDUCE
+            self._write_all(b"", [Global(value.function), value.args], maker)
+            if value.state is not None:
+                self._write_all(b"", [value.state], pickle.BUILD)
+
+    def _write_all(self, opening: bytes, items: Iterable[Any], closing: bytes) -> None:
+        self.output += opening
+        for item in items:
+            self.write(item)
+        self.output += closing

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.ptl import bytecode, kinds, pickles, signatures
+from pyjvm_torch.ptl import bytecode, flatbuffer, kinds, pickles, signatures
 from pyjvm_torch.ptl.archive import Archive, NoDirectory
 from pyjvm_torch.ptl.findings import Refusal, Unreadable, malformed
-from pyjvm_torch.ptl.model import CUSTOM_CLASSES, ExtraFiles, Model
+from pyjvm_torch.ptl.model import ExtraFiles, Model
 from pyjvm_torch.ptl.source import Source
 
 
@@ -36,6 +36,8 @@ def read_content(path: Path) -> bytes:
 
 
 def _read(content: bytes) -> Model:
+    if flatbuffer.is_flatbuffer(content):
+        return flatbuffer.read(content)
     try:
         if not content.startswith(b"PK"):
             raise NoDirectory
@@ -67,7 +69,6 @@ def _read_archive(archive: Archive, size: int) -> Model:
         functions = bytecode.functions_of(loaded["bytecode.pkl"].value, archive.size_of("bytecode.pkl"))
     source = Source(archive)
     extra_sizes = {name[6:]: archive.size_of(name) for name in archive if name.startswith("extra/")}
-    names = {name for pickle in loaded.values() for name in pickle.globals}
     return Model(
         format="lite" if lite else "full",
         size=size,
@@ -76,11 +77,9 @@ def _read_archive(archive: Archive, size: int) -> Model:
         extra_files=ExtraFiles(extra_sizes, lambda name: archive[f"extra/{name}"]),
         archive_version=_archive_version(archive),
         bytecode_version=version,
-        native_classes=frozenset(
-            n.removeprefix(CUSTOM_CLASSES) for n in names if n.startswith(CUSTOM_CLASSES)
-        ),
         devices=frozenset(_device(storage.key) for pickle in loaded.values() for storage in pickle.storages),
         state=state,
+        objects=[instance for pickle in loaded.values() for instance in pickle.objects],
         functions=functions,
         archive=archive,
         source=source,

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyjvm_torch.ptl.archive import Archive
 
 STRING = r'"(?:[^"\\\n]|\\.)*"?'
+# Captures the namespace, which is absent for aten, and the name.
+OPERATOR_CALL = r"(?<![\w.])(?:torch|ops\.(\w+))\.(\w+)\("
 
 _TOP_LEVEL = re.compile(r"^(?:class|def) (\w+)", re.MULTILINE)
 _METHOD = re.compile(r"^  def (\w+)\(", re.MULTILINE)
@@ -39,12 +41,27 @@ class Source:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._definitions: dict[str, dict[str, Definition]] = {}
+        self._methods: dict[str, dict[str, Definition]] = {}
 
     def records(self) -> list[str]:
         return [name for name in self._archive if name.startswith("code/") and name.endswith(".py")]
 
     def text(self, record: str) -> str:
         return self._archive[record].decode(errors="surrogateescape")
+
+    def operators(self) -> set[str]:
+        return {f"{namespace or 'aten'}::{name}" for namespace, name in self._search(OPERATOR_CALL) if name}
+
+    def native_classes(self) -> set[str]:
+        return set(self._search(r"__torch__\.torch\.classes\.(\w+\.\w+)")) - {""}
+
+    def _search(self, pattern: str) -> list[Any]:
+        """The groups of each match outside strings, and empty ones for each string."""
+        return [
+            found
+            for record in self.records()
+            for found in re.findall(f"{STRING}|{pattern}", self.text(record))
+        ]
 
     def find(self, qualified_name: str) -> Definition | None:
         module, _, name = qualified_name.rpartition(".")
@@ -56,8 +73,10 @@ class Source:
         return self._definitions[record].get(name)
 
     def methods(self, class_name: str) -> dict[str, Definition]:
-        definition = self.find(class_name)
-        return dict(_split(definition, _METHOD)) if definition else {}
+        if class_name not in self._methods:
+            definition = self.find(class_name)
+            self._methods[class_name] = dict(_split(definition, _METHOD)) if definition else {}
+        return self._methods[class_name]
 
     def fields(self, class_name: str) -> dict[str, str]:
         definition = self.find(class_name)

@@ -43,6 +43,8 @@ async def _fill(prefix: Path, release: str, scratch: Path) -> None:
         records = await rattler.solve(
             [channel],
             [f"pytorch =={build.torch} cpu*", f"python {build.python}.*", "numpy <2"],
+            # PyTorch 1.10 imports pkg_resources, which later versions drop.
+            constraints=["setuptools <81"],
             gateway=rattler.Gateway(cache_dir=scratch / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

@@ -1,0 +1,196 @@
+"""Follows constants and branches through bytecode."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from pyjvm_torch.ptl import operators, pickles
+from pyjvm_torch.ptl.bytecode import Function, Operator
+from pyjvm_torch.ptl.model import Model
+from pyjvm_torch.ptl.program import TRAP, UNKNOWN, Device, Site, known
+
+RAISE = "prim::RaiseException"
+
+_FIRST_VERSION_WITH_COUNTS = 6
+_UNARY = frozenset({"DEVICE", "DIM", "DTYPE", "IS_CUDA", "NUM_TO_TENSOR", "UNCHECKED_CAST"})
+# The loader insists that these describe exactly as many instructions as there are.
+_DEBUG_RECORDS = ("mobile_debug.pkl", "mobile_debug_handles.pkl", "callstack_debug_map.pkl")
+
+
+class BytecodeProgram:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        attributes = _Attributes(model.functions)
+        self._walks = [_Walk(model, index, attributes) for index in range(len(model.functions))]
+        self.sites = [site for walk in self._walks for site in walk.sites]
+        self.operators = {operator.name for function in model.functions for operator in function.operators}
+        self.devices = {device for walk in self._walks for device in walk.devices}
+
+    def unavoidable(self, sites: Collection[Site]) -> bool:
+        first = next(iter(sites))
+        blocked = {site.position for site in sites}
+        return first.method is not None and not self._walks[first.unit].can_return(blocked)
+
+    def with_traps(self, numbers: Mapping[Site, int]) -> bytes | None:
+        archive = self._model.archive
+        if archive is None:
+            return None
+        tree = list(pickles.loads(archive["bytecode.pkl"], "bytecode.pkl").value)
+        first_function = len(tree) - len(self._model.functions)
+        for unit in {site.unit for site in numbers}:
+            positions = {site.position: number for site, number in numbers.items() if site.unit == unit}
+            tree[first_function + unit] = self._trapped(tree[first_function + unit], positions)
+        return archive.with_records({"bytecode.pkl": pickles.dumps(tuple(tree))}, without=_DEBUG_RECORDS)
+
+    def _trapped(self, entry: tuple[Any, ...], numbers: dict[int, int]) -> tuple[Any, ...]:
+        """Each trap jumps past the function's end to name a device, which every release refuses by name."""
+        name, code, *schema = entry
+        instructions, table, constants = (list(rows) for _, rows in code[:3])
+        counted = (self._model.bytecode_version or 0) >= _FIRST_VERSION_WITH_COUNTS
+        for position, number in numbers.items():
+            instructions[position] = ("JMP", len(instructions) - position, 0)
+            instructions += [("LOADC", len(constants), 0), ("OP", len(table), 0), ("RET", 0, 0)]
+            constants.append(f"{TRAP}{number}")
+        table.append(("aten::device", "", 1) if counted else ("aten::device", ""))
+        changed = [(key, tuple(rows)) for (key, _), rows in zip(code, (instructions, table, constants))]
+        return (name, (*changed, *code[3:]), *schema)
+
+
+class _Attributes:
+    """The attributes of the saved objects that no instruction assigns."""
+
+    def __init__(self, functions: list[Function]) -> None:
+        self._names = {function.qualified_name for function in functions}
+        self._assigned = {
+            x for each in functions for opcode, x, _ in each.instructions if opcode == "SET_ATTR"
+        }
+
+    def get(self, owner: Any, slot: int) -> Any:
+        if not (isinstance(owner, pickles.Call) and isinstance(owner.state, pickles.Dict)):
+            return UNKNOWN
+        items = owner.state.keys_and_values
+        rebuilt = f"{owner.function}.__setstate__" in self._names
+        if rebuilt or slot in self._assigned or not 0 <= 2 * slot + 1 < len(items):
+            return UNKNOWN
+        return known(items[2 * slot + 1])
+
+
+class _Walk:
+    """One pass over a function, in order.
+
+    That is enough, because each register is assigned in one place and only loops jump backwards. The stack
+    holds just its topmost values: it is forgotten where paths meet, and at any opcode that is not modelled.
+    """
+
+    def __init__(self, model: Model, index: int, attributes: _Attributes) -> None:
+        self._function = function = model.functions[index]
+        self._index = index
+        self._method = (
+            function.name if function.qualified_name == f"{model.class_name}.{function.name}" else None
+        )
+        self._attributes = attributes
+        self._stack: list[Any] = []
+        # The first instruction stores the arguments, from register 1 on. __setstate__ gets an empty object.
+        own_state = self._method not in (None, "__setstate__")
+        self._registers = {1: model.state} if own_state else {}
+        self.sites: list[Site] = []
+        self.devices: set[str] = set()
+        # For each instruction that can run, those that can follow it.
+        self._successors: dict[int, list[int]] = {}
+        jump_targets = {0}
+        for position in range(len(function.instructions)):
+            if position in jump_targets:
+                self._stack.clear()
+            elif position not in self._successors.get(position - 1, ()):
+                continue
+            self._successors[position] = list(self._step(position))
+            jump_targets.update(each for each in self._successors[position] if each != position + 1)
+
+    def can_return(self, blocked: set[int]) -> bool:
+        reached = {0}
+        for position, successors in self._successors.items():
+            if position in reached and position not in blocked:
+                if self._function.instructions[position][0] == "RET":
+                    return True
+                reached.update(successors)
+        return False
+
+    def _step(self, position: int) -> Iterator[int]:
+        opcode, x, n = self._function.instructions[position]
+        if opcode == "JF":
+            (condition,) = self._pop(1)
+            if condition is not False:
+                yield position + 1
+            if condition is not True:
+                yield position + x
+        elif opcode == "JMP":
+            self._stack.clear()
+            # A jump back ends a loop's body, and the loop is left sooner or later.
+            yield position + max(x, 1)
+        elif opcode == "LOOP":
+            trips, condition, *_ = self._pop(max(n, 2))
+            self._stack.clear()
+            yield position + 1
+            if not (condition is True and isinstance(trips, int) and trips > 0):
+                yield position + x
+        elif opcode in ("OP", "OPN"):
+            operator = self._function.operators[x]
+            if operator.name != RAISE:
+                self._call(position, operator, n if opcode == "OPN" else None)
+                yield position + 1
+        elif opcode not in ("RET", "RAISE_EXCEPTION"):
+            self._move_values(opcode, x, n)
+            yield position + 1
+
+    def _call(self, position: int, operator: Operator, variadic_count: int | None) -> None:
+        count = variadic_count if variadic_count is not None else operator.argument_count
+        arguments = self._pop(count if count is not None else _whole_count(operator.name))
+        self.sites.append(
+            Site(operator.name, arguments, {}, operator.argument_count, self._method, self._index, position)
+        )
+        self._stack.append(
+            _negated(arguments[0]) if operator.name == "aten::__not__" and arguments else UNKNOWN
+        )
+
+    def _move_values(self, opcode: str, x: int, n: int) -> None:
+        stack = self._stack
+        if opcode in ("LOAD", "MOVE"):
+            stack.append(self._registers.get(x, UNKNOWN))
+        elif opcode == "LOADC":
+            stack.append(known(self._function.constants[x]))
+        elif opcode == "GET_ATTR":
+            stack.append(self._attributes.get(self._pop(1)[0], x))
+        elif opcode == "STORE" and x != 1:
+            (self._registers[x],) = self._pop(1)
+        elif opcode == "__NOT__":
+            stack.append(_negated(self._pop(1)[0]))
+        elif opcode in _UNARY or opcode == "LIST_CONSTRUCT":
+            self._pop(1 if opcode in _UNARY else n)
+            stack.append(UNKNOWN)
+        else:
+            stack.clear()
+        if stack and isinstance(stack[-1], Device):
+            self.devices.add(stack[-1].name)
+
+    def _pop(self, count: int) -> list[Any]:
+        """The top values, of which no operator has more than a few dozen."""
+        if not 0 <= count <= 64:
+            self._stack.clear()
+            return [UNKNOWN] * 2
+        start = max(0, len(self._stack) - count)
+        values = self._stack[start:]
+        del self._stack[start:]
+        return [UNKNOWN] * (count - len(values)) + values
+
+
+def _negated(value: Any) -> Any:
+    return not value if isinstance(value, bool) else UNKNOWN
+
+
+@lru_cache(maxsize=4096)
+def _whole_count(name: str) -> int:
+    """Bytecode that records no counts passes every argument."""
+    overload = operators.newest(name)
+    return len(overload.parameters) if overload else -1

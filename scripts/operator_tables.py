@@ -1,0 +1,46 @@
+"""Rebuilds pyjvm_torch/ptl/operators.txt.gz by asking each release's own build for its operators.
+
+Usage: python scripts/operator_tables.py. It installs the five release runtimes (7 GB).
+"""
+
+import gzip
+import json
+import subprocess
+from collections import defaultdict
+
+from pyjvm_torch import files
+from pyjvm_torch.ptl import RELEASES, Target, operators
+from pyjvm_torch.toolchain import runtimes
+
+# Runs on the release's own Python. Old builds show a variable argument list only in a schema's text.
+QUERY = """
+import json, torch
+table = {}
+for schema in torch._C._jit_get_all_schemas():
+    names = [argument.name + "=" * argument.has_default_value() for argument in schema.arguments]
+    variadic = str(schema).partition(") -> ")[0].endswith("...")
+    table[(schema.name + "." + schema.overload_name).rstrip(".")] = names + ["..."] * variadic
+print(json.dumps(table))
+"""
+
+
+def query(release: str) -> dict[str, list[str]]:
+    python = runtimes.python_for(Target(True, release))
+    return json.loads(subprocess.check_output([python, "-I", "-W", "ignore", "-c", QUERY]))
+
+
+def main() -> None:
+    releases_of = defaultdict(list)
+    for release in RELEASES:
+        for name, parameters in query(release).items():
+            releases_of[name, ",".join(parameters)].append(release)
+    lines = [
+        f"{name} {parameters} {','.join(found)}\n"
+        for (name, parameters), found in sorted(releases_of.items())
+    ]
+    files.write_atomically(operators.TABLE, gzip.compress("".join(lines).encode(), mtime=0))
+    print(f"{len(lines)} lines, {operators.TABLE.stat().st_size} bytes")
+
+
+if __name__ == "__main__":
+    main()

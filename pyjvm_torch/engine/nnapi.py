@@ -15,6 +15,9 @@ from pyjvm_torch.errors import SetupError
 _SONAME = "libneuralnetworks.so"
 # Each of PyTorch's checks of an NNAPI result quotes this name when it fails.
 _FAILURE_MARK = "ANEURALNETWORKS_NO_ERROR"
+_WRONG_INPUT = (
+    "Pass what the model was lowered for. The first call fixes flexible sizes: load it again for others."
+)
 
 
 def prepare(model: ptl.Model, build: Callable[[str], str]) -> None:
@@ -26,15 +29,12 @@ def prepare(model: ptl.Model, build: Callable[[str], str]) -> None:
 
 
 def load_library(build: Callable[[str], str]) -> None:
-    """Make PyTorch's later ``dlopen`` of the bare name find a library. The first one loaded stays for good."""
+    """Make PyTorch's later ``dlopen`` of the bare name find a library. The first one loaded stays."""
     current = _loaded(_SONAME)
     if current is not None and not os.environ.get("LIBNEURALNETWORKS_PATH"):
         return
     path = build("nnapi")
-    try:
-        wanted = ctypes.CDLL(path)
-    except OSError as error:
-        raise SetupError(f"Cannot load {path} as the NNAPI library: {error}.") from error
+    wanted = _load(path)
     found = _loaded(_SONAME)
     if found is None:
         raise SetupError(f"PyTorch would not find {path}. Link it with -Wl,-soname,{_SONAME}.")
@@ -57,7 +57,7 @@ def load_delegate(build: Callable[[str], str]) -> None:
             f'and this runtime has torch {version}. Use the runtime "host", or convert the model with '
             "pyjvm_torch.nnapi.lower, whose files run on every runtime."
         )
-    ctypes.CDLL(path)
+    _load(path)
 
 
 def explain(message: str) -> str:
@@ -68,7 +68,13 @@ def explain(message: str) -> str:
         return message
     last_error.restype = ctypes.c_char_p
     reason = last_error().decode()
-    return message if reason in message else f"{message.rstrip()}\n{reason}"
+    if reason not in message:  # The delegate adds it by itself.
+        message = f"{message.rstrip()}\n{reason}"
+    return (
+        f"{message.rstrip()}\n{_WRONG_INPUT}"
+        if reason.startswith("ANeuralNetworksExecution_setInput")
+        else message
+    )
 
 
 def _has_delegate() -> bool:
@@ -77,6 +83,16 @@ def _has_delegate() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def _load(path: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(path)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot load a library that NNAPI needs: {error}. "
+            "Correct LIBNEURALNETWORKS_PATH, or if the file is in the cache, delete it."
+        ) from error
 
 
 def _loaded(name: str) -> ctypes.CDLL | None:

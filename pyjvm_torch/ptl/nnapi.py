@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from pyjvm_torch.ptl import pickles
+from pyjvm_torch.ptl.archive import Archive
 from pyjvm_torch.ptl.findings import FETCH_AGAIN, Finding
 from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.targets import Target
@@ -24,7 +25,6 @@ _OPERATIONS = {
 _OF_ANY_RANK = ("EXPAND_DIMS", "LOG_SOFTMAX", "PRELU", "QUANTIZE")
 _DTYPES = {3: "float32", 4: "int32", 5: "quint8", 7: "int16", 12: "int16"}
 _FIRST_WITH_INIT2 = "1.13.1"
-_LOWER_AGAIN = "Convert the model with pyjvm_torch.nnapi.lower."
 
 
 @dataclass(frozen=True)
@@ -69,23 +69,19 @@ def graphs(model: Model) -> list[Graph]:
 
 
 def findings(model: Model, target: Target) -> Iterator[Finding]:
-    if model.nnapi is None:
-        return
+    """For a model that uses NNAPI."""
     read = _read_all(model)
     if None in read:
-        yield Finding(
-            "nnapi-damaged", "Its NNAPI graph is cut short or garbled.", FETCH_AGAIN, fails_at="call"
-        )
+        cause = "Its NNAPI graph is cut short or garbled."
+        yield Finding("nnapi-damaged", cause, FETCH_AGAIN, fails_at="call")
     if target.older_than(_FIRST_WITH_INIT2) and _calls_init2(model):
         cause = f"It calls the NNAPI binding's init2, which came in {_FIRST_WITH_INIT2}."
-        yield Finding("nnapi-init2", cause, _LOWER_AGAIN, fails_at="call")
+        fix = "Convert the model with pyjvm_torch.nnapi.lower, or move to a later release."
+        yield Finding("nnapi-init2", cause, fix, fails_at="call")
     if model.nnapi == "delegated":
-        cause = (
-            "It needs the NNAPI delegate, which PyTorch builds as a separate library, libnnapi_backend.so."
-        )
-        yield Finding(
-            "nnapi-delegate", cause, f"Make sure that the app loads it. Or: {_LOWER_AGAIN}", "warning"
-        )
+        cause = "It needs the NNAPI delegate, which PyTorch builds as a library apart, libnnapi_backend.so."
+        fix = "Make sure that the app loads that library, or convert the model with pyjvm_torch.nnapi.lower."
+        yield Finding("nnapi-delegate", cause, fix, "warning")
     cause = "It runs on NNAPI, with operand types that need Android 10 (API level 29)."
     yield Finding("nnapi-api-level", cause, "Ship a CPU model as well, for older phones.", "warning")
     for graph in filter(None, read):
@@ -103,7 +99,9 @@ def _calls_init2(model: Model) -> bool:
 
 
 def _read_all(model: Model) -> list[Graph | None]:
-    return [_read(model, fields) for fields in _lowered_modules(model.state)] if model.nnapi else []
+    if model.nnapi is None or model.archive is None:  # A flatbuffer file has no records to read.
+        return []
+    return [_read(model.archive, fields) for fields in _lowered_modules(model.state)]
 
 
 def _lowered_modules(state: Any) -> Iterator[dict[str, Any]]:
@@ -126,12 +124,11 @@ def _lowered_modules(state: Any) -> Iterator[dict[str, Any]]:
             pending += reversed(item)
 
 
-def _read(model: Model, fields: dict[str, Any]) -> Graph | None:
-    assert model.archive is not None
+def _read(archive: Archive, fields: dict[str, Any]) -> Graph | None:
     try:
         record = fields["ser_model"].args[0].key[2]
         formats = fields["inp_mem_fmts"].args[0], fields["out_mem_fmts"].args[0]
-        return _parse(_Words(model.archive[f"data/{record}"]), *formats)
+        return _parse(_Words(archive[f"data/{record}"]), *formats)
     except (AttributeError, LookupError, TypeError, ValueError, struct.error):
         return None
 
@@ -149,7 +146,7 @@ class _Words:
 
 
 def _parse(words: _Words, input_formats: list[int], output_formats: list[int]) -> Graph:
-    """The format lists the arguments of the NNAPI calls that build the graph: headers first, then the rest."""
+    """The format lists the arguments of the NNAPI calls that build the graph, fixed-size parts first."""
     version, operand_count, value_count, operation_count, input_count, output_count = words.take("6I")
     if version != 1:
         raise ValueError(version)

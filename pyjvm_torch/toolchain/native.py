@@ -23,7 +23,7 @@ _SOURCES = PACKAGE / "nnapi"
 
 
 def build(name: str) -> Path:
-    """The path of the library ``"nnapi"`` or ``"nnapi-delegate"``, which is compiled if the cache lacks it."""
+    """The path of the library ``"nnapi"`` or ``"nnapi-delegate"``, compiled if the cache lacks it."""
     if sys.platform != "linux":
         raise SetupError(
             f"NNAPI models can be lowered and run only on Linux, and this is {platform.system()}. "

@@ -1,0 +1,25 @@
+"""The native libraries, in this process."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pyjvm_torch.engine import nnapi
+from pyjvm_torch.toolchain import native
+
+
+def library_path() -> Path:
+    """The NNAPI library that models run on: LIBNEURALNETWORKS_PATH, or else ours, compiled on first use."""
+    return native.build("nnapi")
+
+
+def load_library() -> None:
+    nnapi.load_library(_build)
+
+
+def load_delegate() -> None:
+    nnapi.load_delegate(_build)
+
+
+def _build(name: str) -> str:
+    return str(native.build(name))

@@ -1,0 +1,71 @@
+package pyjvm.golden;
+
+import java.util.Map;
+import org.pytorch.IValue;
+
+/** How far a result may be from the expected one. A setting that was not given is null. */
+final class Tolerance {
+  static final Tolerance DEFAULT = new Tolerance();
+
+  Double rtol;
+  Double atol;
+  Double step;
+  long steps = 1;
+  Double share;
+  Integer topK;
+  Double cosine;
+  double[] within;
+
+  private Tolerance() {}
+
+  Tolerance(Map<String, IValue> settings) {
+    for (Map.Entry<String, IValue> setting : settings.entrySet()) {
+      set(setting.getKey(), setting.getValue());
+    }
+  }
+
+  private void set(String name, IValue value) {
+    switch (name) {
+      case "rtol":
+        rtol = between(value.toDouble(), 0, Double.MAX_VALUE);
+        break;
+      case "atol":
+        atol = between(value.toDouble(), 0, Double.MAX_VALUE);
+        break;
+      case "step":
+        step = between(value.toDouble(), Double.MIN_VALUE, Double.MAX_VALUE);
+        break;
+      case "steps":
+        steps = (long) between(value.toLong(), 0, Integer.MAX_VALUE);
+        break;
+      case "share":
+        share = between(value.toDouble(), 0, 1);
+        break;
+      case "top_k":
+        topK = (int) between(value.toLong(), 1, Integer.MAX_VALUE);
+        break;
+      case "cosine":
+        cosine = between(value.toDouble(), -1, 1);
+        break;
+      case "within":
+        within = range(value.toTuple());
+        break;
+      default:
+        throw new IllegalArgumentException("unknown tolerance " + Text.quoted(name));
+    }
+  }
+
+  private static double[] range(IValue[] ends) {
+    if (ends.length != 2 || !(ends[0].toDouble() <= ends[1].toDouble())) {
+      throw new IllegalArgumentException("a range needs two numbers, the lower one first");
+    }
+    return new double[] {ends[0].toDouble(), ends[1].toDouble()};
+  }
+
+  private static double between(double value, double low, double high) {
+    if (!(low <= value && value <= high)) {
+      throw new IllegalArgumentException("impossible tolerance " + value);
+    }
+    return value;
+  }
+}

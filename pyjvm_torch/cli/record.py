@@ -1,0 +1,51 @@
+"""``pyjvm-torch record``: write a snapshot for a model that exists only as a file."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from pyjvm_torch.cli import inputs, options
+from pyjvm_torch.golden.paths import golden_path
+from pyjvm_torch.golden.replay import record
+from pyjvm_torch.golden.tolerance import Tolerance
+from pyjvm_torch.mirror import Module
+from pyjvm_torch.ptl import read_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    inputs.add_arguments(parser)
+    parser.add_argument("--golden", metavar="PATH", help="where to write (default: beside the model)")
+    parser.add_argument("--append", action="store_true", help="add to the calls that the snapshot has")
+    parser.add_argument("--force", action="store_true", help="replace even a golden that is not a snapshot")
+    parser.add_argument("--rtol", type=float, metavar="X", help="the relative tolerance (default: by dtype)")
+    parser.add_argument("--atol", type=float, metavar="X", help="an absolute tolerance on top (default: 0)")
+    parser.add_argument("--step", type=float, metavar="X", help="allow one step of this size, if quantised")
+    options.add_target(parser)
+    options.add_runtime(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    tolerance = Tolerance(rtol=args.rtol, atol=args.atol, step=args.step)
+    model = read_model(args.model)
+    with Module.load(args.model, target=args.target, runtime=args.runtime) as module:
+        calls = inputs.read_calls(args, model, module)
+    path = golden_path(args.model, args.golden)
+    verb = "Wrote" if not path.exists() else "Extended" if args.append else "Replaced"
+    snapshot = record(
+        args.model,
+        calls,
+        method=args.method,
+        golden=path,
+        tolerance=tolerance if tolerance.settings() else None,
+        append=args.append,
+        force=args.force,
+        target=args.target,
+        runtime=args.runtime,
+    )
+    options.show(f"{verb} {path}: a snapshot of {len(snapshot.calls)} call(s).")
+    options.show(
+        "It shows whether results change. It is not parity with eager PyTorch, which needs export()."
+    )
+    return 0

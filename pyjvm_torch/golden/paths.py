@@ -1,0 +1,41 @@
+"""Where a model's golden is, and what may be replaced by one. Imports no torch."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from pyjvm_torch.errors import UsageError
+
+# The first byte and the line ends show up any tool that treated the file as text.
+MAGIC = b"\x89GOLDEN\r\n\x1a\n\0"
+SUFFIX = ".golden"
+
+PathLike = str | os.PathLike[str]
+
+
+def golden_path(model: PathLike, chosen: PathLike | None = None) -> Path:
+    """Beside the model, unless ``chosen`` names another file, or a folder."""
+    beside = Path(model).with_suffix(SUFFIX)
+    if chosen is None:
+        return beside
+    is_folder = Path(chosen).is_dir() or os.fspath(chosen).endswith(("/", os.sep))
+    return Path(chosen, beside.name) if is_folder else Path(chosen)
+
+
+def check_replaceable(path: Path, model: Path) -> None:
+    """Other tools keep ``.golden`` files too, and those are not ours to overwrite."""
+    if path.resolve() == model.resolve():
+        raise UsageError(f"The model and its golden cannot both be {path}. Give one of them another name.")
+    if path.exists() and not _starts_as_golden(path):
+        raise UsageError(
+            f"{path} exists and is not a pyjvm-torch golden, so it is left as it is. "
+            "Move it, or name another place for the golden."
+        )
+
+
+def _starts_as_golden(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC

@@ -1,0 +1,110 @@
+"""How far a result may be from the expected one. ``pyjvm.golden.Tolerance`` is the Java twin."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from pyjvm_torch.errors import UsageError
+
+# The dict keys and indices that lead from a result to one of its parts.
+Route = tuple[str | int, ...]
+
+RTOL_BY_DTYPE = {"float64": 1e-7, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
+
+_LARGEST_COUNT = 2**31 - 1
+_LIMITS: dict[str, tuple[type, float, float]] = {
+    "rtol": (Real, 0, math.inf),
+    "atol": (Real, 0, math.inf),
+    "step": (Real, math.ulp(0), math.inf),
+    "steps": (Integral, 0, _LARGEST_COUNT),
+    "share": (Real, 0, 1),
+    "top_k": (Integral, 1, _LARGEST_COUNT),
+    "cosine": (Real, -1, 1),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    """By default, a float may be off by ``atol + rtol * (|expected| + scale)`` and an integer not at all.
+
+    ``scale`` is the typical magnitude in that tensor, and ``rtol`` depends on its dtype.
+    """
+
+    rtol: float | None = None
+    atol: float | None = None
+    # One quantum of a quantised result, and how many of them an element may be off.
+    step: float | None = None
+    steps: int = 1
+    # The share of elements that may differ: by up to ``steps`` if there is a step, else by any amount.
+    share: float | None = None
+    # Along the last dimension. They replace the check of each element, unless a bound for it is given too.
+    top_k: int | None = None
+    cosine: float | None = None
+    # For random results: any finite values in this range, ends included.
+    within: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        for name, (kind, low, high) in _LIMITS.items():
+            value = getattr(self, name)
+            if value is None and name != "steps":
+                continue
+            if not (_is(value, kind) and low <= value <= high and math.isfinite(value)):
+                wanted = "a whole number" if kind is Integral else "a finite number"
+                bounds = "above 0" if name == "step" else f"from {low} to {high}"
+                raise UsageError(f"Tolerance({name}={value!r}) needs {wanted} {bounds}.")
+            object.__setattr__(self, name, int(value) if kind is Integral else float(value))
+        if self.within is not None:
+            object.__setattr__(self, "within", _range(self.within))
+
+    def settings(self) -> dict[str, Any]:
+        """The fields that are not at their defaults."""
+        fields = dataclasses.fields(self)
+        return {
+            each.name: getattr(self, each.name) for each in fields if getattr(self, each.name) != each.default
+        }
+
+    def __repr__(self) -> str:
+        return f"Tolerance({', '.join(f'{name}={value}' for name, value in self.settings().items())})"
+
+
+Tolerances = Tolerance | Mapping[Any, Tolerance] | None
+
+
+def by_route(tolerances: Tolerances) -> dict[Route, Tolerance]:
+    """One form for all the ways to give tolerances. The empty route stands for the whole result."""
+    if tolerances is None:
+        return {}
+    given = tolerances if isinstance(tolerances, Mapping) else {(): tolerances}
+    routes = {key if isinstance(key, tuple) else (key,): value for key, value in given.items()}
+    for route, tolerance in routes.items():
+        if not isinstance(tolerance, Tolerance) or not all(type(part) in (str, int) for part in route):
+            raise UsageError(
+                f"{tolerances!r} is not a tolerance. Give a Tolerance, such as Tolerance(rtol=1e-3), "
+                "or a dict from the result's keys or indices to Tolerances."
+            )
+    return routes
+
+
+def applying_to(route: Route, tolerances: Mapping[Route, Tolerance]) -> Tolerance:
+    """The one given for this part of a result, or else for the nearest part that holds it."""
+    outwards = (route[:length] for length in range(len(route), -1, -1))
+    return next((tolerances[each] for each in outwards if each in tolerances), Tolerance())
+
+
+def _is(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _range(within: Any) -> tuple[float, float]:
+    match within:
+        case (low, high) if _is(low, Real) and _is(high, Real) and low <= high:
+            return float(low), float(high)
+    raise UsageError(f"Tolerance(within={within!r}) needs two numbers, the lower one first.")
+
+
+EXACT = Tolerance(rtol=0)

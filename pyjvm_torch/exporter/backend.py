@@ -1,0 +1,65 @@
+"""The ``lower`` stage, which takes the place of ``optimize`` when an accelerator runs the model."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from torch.jit import ScriptModule
+
+from pyjvm_torch import nnapi
+from pyjvm_torch.errors import SetupError
+from pyjvm_torch.exporter.checks import stage_error
+from pyjvm_torch.golden.tolerance import Tolerance
+from pyjvm_torch.golden.trees import copied
+from pyjvm_torch.ptl import Target
+from pyjvm_torch.toolchain import runtimes
+
+# Pairs of an argument's index and a dimension whose size is left open.
+Flexible = frozenset[tuple[int, int]]
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def tolerance(self) -> Tolerance | None:
+        """Used where the caller gives none."""
+
+    def unavailable(self, runtime: str) -> str | None:
+        """Why its models cannot run on this runtime here, if they cannot."""
+
+    def lower(self, traced: ScriptModule, inputs: tuple[Any, ...], flexible: Flexible) -> ScriptModule:
+        """The result is saved before it is ever run."""
+
+    def operators(self, content: bytes) -> Sequence[str]:
+        """The backend's own operations in a saved file."""
+
+
+def resolve(backend: Backend | str | None) -> Backend | None:
+    return nnapi.backend(backend) if isinstance(backend, str) else backend
+
+
+def why_not_runnable(backend: Backend | None, runtime: str, target: Target) -> str | None:
+    """The reason, if this machine cannot run the backend's models, or has no build of the release."""
+    if backend and (reason := backend.unavailable(runtime)):
+        return reason
+    if runtime == "release":
+        try:
+            runtimes.python_for(target)
+        except runtimes.NoBuild as error:
+            return str(error)
+    return None
+
+
+def lower(
+    backend: Backend, traced: ScriptModule, inputs: tuple[Any, ...], flexible: Flexible = frozenset()
+) -> ScriptModule:
+    try:
+        return backend.lower(copy.deepcopy(traced), copied(inputs), flexible)
+    except SetupError:
+        raise
+    except Exception as error:
+        raise stage_error("lower", f"{backend.name} cannot take the model: {error}") from error

@@ -1,0 +1,179 @@
+"""Takes a module through the stages, and tries another route wherever one fails."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from torch.jit import ScriptModule
+
+from pyjvm_torch.errors import ParityError
+from pyjvm_torch.exporter import backend as backends
+from pyjvm_torch.exporter import notes, running, saving
+from pyjvm_torch.exporter.capturing import capture
+from pyjvm_torch.exporter.checks import Runner, check, fault_of, furthest, script_runner, with_lists_of
+from pyjvm_torch.exporter.examples import Example
+from pyjvm_torch.exporter.optimizing import optimize_soundly
+from pyjvm_torch.exporter.reference import Reference, Step
+from pyjvm_torch.exporter.report import Report, Stage
+from pyjvm_torch.golden.replay import call_java
+from pyjvm_torch.ptl import Target
+
+_RANDOM = (
+    "The module draws random numbers. Give each random result a range, as in "
+    'tolerance={"noise": Tolerance(within=(0, 1))}, or pass training=self.training to any F.dropout.'
+)
+_CAPTURE_FIXES = {
+    "trace": "A trace freezes sizes, branches and Python values. Make the module scriptable and pass "
+    'how="script".',
+    "script": "TorchScript reads some Python otherwise, and runs no hooks that it cannot compile. "
+    'Rewrite the code behind this result, or pass how="trace".',
+    "given": "The module does not repeat its own results. Look for memory that it reads before writing.",
+}
+_SAVE_FIX = "The phone's interpreter runs this otherwise than TorchScript does. Rewrite the code behind it."
+_LOWER_FIX = (
+    "In a quantised model, roundings that differ by a step add up: allow for that with "
+    "tolerance=Tolerance(steps=...). Otherwise, export without backend=."
+)
+_JAVA_FIX = "The value changes on its way to Java. Return it in another form."
+_RELEASE_FIX = (
+    "PyTorch {release}, which the app ships, computes this otherwise than torch {host} does. Rewrite the "
+    "operator behind this result, or choose a newer target. Known cases: attention over a fully masked row "
+    "is NaN up to 2.1 (leave one position unmasked), and // truncates up to 1.12 (use torch.div with "
+    "rounding_mode)."
+)
+
+
+class Built(NamedTuple):
+    content: bytes
+    steps: list[Step]
+    report: Report
+
+
+@dataclass
+class Pipeline:
+    module: nn.Module
+    reference: Reference
+    target: Target
+    runtime: str
+    optimize: bool
+    keep_training: bool
+    backend: backends.Backend | None
+    bundled: list[Example]
+    extra_files: dict[str, bytes]
+
+    def run(self, ways: list[str], blank: Report) -> Built:
+        failures: dict[str, ParityError] = {}
+        for way in ways:
+            repairs = [
+                f"Scripted the module, because its trace fails. {fault_of(each)}"
+                for each in failures.values()
+            ]
+            try:
+                return self._by_way(way, _extended(blank, how=way, repairs=repairs))
+            except ParityError as failure:
+                failures[way] = failure
+        raise furthest(failures)
+
+    def _by_way(self, way: str, report: Report) -> Built:
+        captured = capture(self.module, self.reference, way, self.keep_training)
+        fix = _RANDOM if self.reference.draws_random_numbers else _CAPTURE_FIXES[way]
+        steps, error = self._check_capture(captured.module, fix)
+        report = _extended(report, stages=[Stage("capture", error)], notes=notes.on_capture(captured, steps))
+        if self.backend:
+            return self._finish(backends.lower(self.backend, captured.module, steps[0].inputs), steps, report)
+        if not self.optimize:
+            skipped = Stage("optimize", not_run="optimize=False leaves it out")
+            return self._finish(captured.module, steps, _extended(report, stages=[skipped]))
+        try:
+            return self._optimized(captured.module, steps, report)
+        except ParityError as failure:
+            skipped = Stage("optimize", not_run="the optimised model fails")
+            repair = f"Left out optimize_for_mobile. {fault_of(failure)}"
+            return self._finish(captured.module, steps, _extended(report, stages=[skipped], repairs=[repair]))
+
+    def _check_capture(self, module: ScriptModule, fix: str) -> tuple[list[Step], float]:
+        """Also settles which of eager's tuples are lists from here on."""
+        results = []
+
+        def start() -> Runner:
+            run = script_runner(module)
+
+            def run_and_keep(method: str, inputs: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+                results.append(run(method, inputs))
+                return results[-1]
+
+            return run_and_keep
+
+        error = check("capture", start, self.reference.steps, fix)
+        pairs = zip(self.reference.steps, results, strict=True)
+        return [
+            dataclasses.replace(step, expected=with_lists_of(got, step.expected)) for step, (got, _) in pairs
+        ], error
+
+    def _optimized(self, module: ScriptModule, steps: list[Step], report: Report) -> Built:
+        optimized = optimize_soundly(
+            module, lambda each: check("optimize", lambda: script_runner(each), steps, "")
+        )
+        report = _extended(
+            report,
+            stages=[Stage("optimize", optimized.largest_error)],
+            left_out=list(optimized.left_out),
+            repairs=[
+                f"Left out the optimiser pass {name}. {fault_of(why)}"
+                for name, why in optimized.left_out.items()
+            ],
+        )
+        return self._finish(optimized.module, steps, report)
+
+    def _finish(self, module: ScriptModule, steps: list[Step], report: Report) -> Built:
+        name = report.path.name
+        if self.bundled:
+            module = saving.bundle(module, self.bundled)
+        saved = saving.save(module, self.target, self.extra_files, name)
+        steps = [
+            running.as_java_sees(step, saved.model) for step in [*steps, *saving.bundle_steps(self.bundled)]
+        ]
+        # Only the engine loads a backend's libraries, so a lowered module is first checked as a file.
+        stage, fix = ("lower", _LOWER_FIX) if self.backend else ("save", _SAVE_FIX)
+        error = check(stage, lambda: running.engine_runner(saved.content, name, self.target), steps, fix)
+        stages = [Stage(each, error) for each in dict.fromkeys([stage, "save"])]
+        stages.append(self._through_java("java", "host", saved.content, name, steps, _JAVA_FIX))
+        if reason := self._why_no_release():
+            stages.append(Stage("release", not_run=reason))
+        else:
+            fix = _RELEASE_FIX.format(release=self.target.release, host=torch.__version__)
+            stages.append(self._through_java("release", self.runtime, saved.content, name, steps, fix))
+        remarks = notes.on_file(saved.model, self.target, steps)
+        return Built(
+            saved.content, steps, _extended(report, stages=stages, repairs=saved.repairs, notes=remarks)
+        )
+
+    def _through_java(
+        self, stage: str, runtime: str, content: bytes, name: str, steps: list[Step], fix: str
+    ) -> Stage:
+        with contextlib.ExitStack() as stack:
+
+            def start() -> Runner:
+                module = stack.enter_context(running.loaded(content, name, self.target, runtime))
+                return functools.partial(call_java, module)
+
+            return Stage(stage, check(stage, start, steps, fix))
+
+    def _why_no_release(self) -> str | None:
+        if self.runtime == "host":
+            return 'runtime="host" leaves it out'
+        return backends.why_not_runnable(self.backend, self.runtime, self.target)
+
+
+def _extended(report: Report, **changes: Any) -> Report:
+    """A copy with lists added to, so that a route that fails leaves nothing in the report."""
+    merged = {
+        name: getattr(report, name) + new if isinstance(new, list) else new for name, new in changes.items()
+    }
+    return dataclasses.replace(report, **merged)

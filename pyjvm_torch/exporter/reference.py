@@ -1,0 +1,204 @@
+"""The oracle: what eager PyTorch gives for each call, made in order on one copy of the module."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.exporter.examples import Example
+from pyjvm_torch.exporter.isolation import private_copy
+from pyjvm_torch.exporter.probes import perturbed
+from pyjvm_torch.golden.comparison import path_of
+from pyjvm_torch.golden.tolerance import Route, Tolerance, Tolerances, applying_to, by_route
+from pyjvm_torch.golden.trees import copied, parts, tensors_in
+
+
+class EagerFailure(UsageError):
+    """The module itself does not take these inputs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A call and its right outcome. Probes are checked like the rest, but are left out of the golden."""
+
+    label: str
+    method: str
+    inputs: tuple[Any, ...]
+    tolerances: dict[Route, Tolerance]
+    is_probe: bool = False
+    expected: Any = None
+    inputs_after: tuple[Any, ...] = ()
+
+
+@dataclass
+class Reference:
+    steps: list[Step] = field(default_factory=list)
+    draws_random_numbers: bool = False
+    # By dotted name: tensors that calls change, and state that a trace cannot follow.
+    changed_tensors: set[str] = field(default_factory=set)
+    python_state: set[str] = field(default_factory=set)
+
+    def first_inputs(self) -> dict[str, tuple[Any, ...]]:
+        """For each method, in the order of their first calls."""
+        first: dict[str, tuple[Any, ...]] = {}
+        for step in self.steps:
+            first.setdefault(step.method, step.inputs)
+        return first
+
+
+def run_eager(
+    module: nn.Module,
+    examples: Sequence[Example],
+    tolerance: Tolerances = None,
+    *,
+    probe: bool = False,
+    keep_training: bool = False,
+) -> Reference:
+    planned = [
+        Step(
+            f"{each.method} (call {number})", each.method, each.inputs, by_route(each.tolerance or tolerance)
+        )
+        for number, each in enumerate(examples, start=1)
+    ]
+    for step in planned:
+        if not callable(getattr(module, step.method, None)):
+            raise UsageError(
+                f"{type(module).__name__} has no method {step.method!r}. A dict of inputs maps methods to "
+                "their arguments; to pass a dict to forward, put it in a tuple."
+            )
+    if probe:
+        planned += _probes(planned)
+    while True:
+        try:
+            reference = _run(private_copy(module, keep_training), planned)
+        except _OutOfDomain as dropped:
+            # The failed call may have changed the module's state, so all starts again.
+            planned.remove(dropped.step)
+        else:
+            _check_routes(reference.steps)
+            return reference
+
+
+def attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:
+    """The parameters, buffers and other attributes of a module and all its parts, by dotted name."""
+    for prefix, part in module.named_modules():
+        own = {**vars(part), **dict(part._parameters.items()), **dict(part._buffers.items())}
+        for name, value in own.items():
+            yield f"{prefix}.{name}".lstrip("."), value
+
+
+class _OutOfDomain(Exception):
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+
+def _probes(given: list[Step]) -> list[Step]:
+    probes = []
+    for method in dict.fromkeys(step.method for step in given):
+        first = next(step for step in given if step.method == method)
+        # A repeated call shows state that an export has lost.
+        for description, inputs in [*perturbed(first.inputs), ("the first inputs again", first.inputs)]:
+            label = f"{method} (a probe with {description})"
+            probes.append(dataclasses.replace(first, label=label, inputs=inputs, is_probe=True))
+    return probes
+
+
+def _run(module: nn.Module, planned: list[Step]) -> Reference:
+    reference = Reference()
+    random_state = torch.get_rng_state()
+    tensors = {name: (value, value._version) for name, value in attributes(module) if torch.is_tensor(value)}
+    buffers = dict(module.named_buffers())
+    for step in planned:
+        numbers = _numbers(module)
+        reference.steps.append(_call(module, step, reference.steps))
+    reference.draws_random_numbers = not torch.equal(random_state, torch.get_rng_state())
+    reference.changed_tensors = {
+        name for name, (value, version) in tensors.items() if value._version != version
+    }
+    # Only the last call counts, since a first one may just fill a cache.
+    reference.python_state = {name for name, _ in _numbers(module).items() - numbers.items()}
+    if not isinstance(module, torch.jit.ScriptModule):
+        reference.python_state |= {
+            name for name, now in module.named_buffers() if buffers.get(name, now) is not now
+        }
+    return reference
+
+
+def _numbers(module: nn.Module) -> dict[str, float]:
+    return {name: value for name, value in attributes(module) if isinstance(value, (int, float))}
+
+
+def _call(module: nn.Module, step: Step, earlier: list[Step]) -> Step:
+    arguments = copied(step.inputs)
+    # Calling the module, and not its forward, runs its hooks too.
+    method = module if step.method == "forward" else getattr(module, step.method)
+    try:
+        with _Dequantized() as dequantized:
+            result = method(*arguments)
+    except Exception as error:
+        if step.is_probe:
+            raise _OutOfDomain(step) from None
+        raise EagerFailure(
+            f"{step.label} fails in eager PyTorch, before any export: {type(error).__name__}: {error}"
+        ) from error
+    first = next((each for each in earlier if each.method == step.method), None)
+    # Kernels differ in what they make of NaN, which says nothing about inputs that the app will really send.
+    if step.is_probe and first and not _is_finite(result) and _is_finite(first.expected):
+        raise _OutOfDomain(step)
+    tolerances = dict(step.tolerances)
+    for route, tensor in tensors_in(result).items():
+        given = applying_to(route, step.tolerances)
+        if given.settings().keys() <= {"steps", "share"} and (size := dequantized.step_of(tensor)):
+            tolerances[route] = dataclasses.replace(given, step=size)
+    return dataclasses.replace(step, expected=copied(result), inputs_after=arguments, tolerances=tolerances)
+
+
+def _is_finite(result: Any) -> bool:
+    floats = (tensor for tensor in tensors_in(result).values() if tensor.is_floating_point())
+    return all(tensor.to_dense().isfinite().all() for tensor in floats)
+
+
+def _check_routes(steps: list[Step]) -> None:
+    """A tolerance for a misspelt key would silently do nothing."""
+    wanted = {route for step in steps for route in step.tolerances} - {()}
+    for step in steps:
+        if wanted:
+            wanted -= {route for route, _ in parts(step.expected)}
+    if wanted:
+        raise UsageError(
+            f"A tolerance is given for {min(map(path_of, wanted))}, which no call returns. Check it."
+        )
+
+
+class _Dequantized(TorchFunctionMode):
+    """Notes the step of each tensor that is dequantised, which a float no longer shows."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: list[tuple[torch.Tensor, int, float]] = []
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        source = args[0] if getattr(func, "__name__", "") == "dequantize" and args else None
+        if (
+            isinstance(source, torch.Tensor)
+            and source.is_quantized
+            and source.qscheme() == torch.per_tensor_affine
+        ):
+            self._seen.append((result, result._version, source.q_scale()))
+        return result
+
+    def step_of(self, tensor: torch.Tensor) -> float | None:
+        for result, version, step in self._seen:
+            if (tensor is result or tensor._base is result) and result._version == version:
+                return step
+        return None

@@ -1,0 +1,75 @@
+"""What ``assert_parity`` and ``scan`` share: the expected results, and the verdict on Java's."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.exporter.checks import with_lists_of
+from pyjvm_torch.exporter.reference import Reference, Step
+from pyjvm_torch.golden.comparison import Comparison, compare
+from pyjvm_torch.golden.tolerance import Tolerances, by_route
+from pyjvm_torch.golden.trees import copied
+from pyjvm_torch.testing.deployment import eager_at
+from pyjvm_torch.testing.place import Place
+from pyjvm_torch.testing.wrappers import as_module
+
+# A module, or the path of a model file.
+Subject = nn.Module | Path
+
+
+def as_subject(given: Any) -> Subject:
+    return Path(given) if isinstance(given, (str, os.PathLike)) else as_module(given)
+
+
+@dataclass(frozen=True)
+class Judge:
+    tolerance: Tolerances = None
+    # Takes the inputs, and returns the right result.
+    golden: Callable[..., Any] | None = None
+    # Takes the actual and the expected result. It fails by raising AssertionError, or by a false answer.
+    custom: Callable[[Any, Any], Any] | None = None
+
+    @property
+    def source(self) -> str:
+        return "reference" if self.golden else "eager"
+
+    def expect(
+        self, subject: Subject, place: Place, method: str, calls: Sequence[tuple[Any, ...]]
+    ) -> Reference:
+        if isinstance(subject, nn.Module):
+            reference = eager_at(place, subject, method, calls, self.tolerance)
+        elif self.golden:
+            rules = by_route(self.tolerance or place.default_tolerance())
+            reference = Reference([Step(method, method, place.adapt(inputs), rules) for inputs in calls])
+        else:
+            raise UsageError(
+                f"{subject} has no eager module to compare with. Pass golden=, a function or module."
+            )
+        if self.golden:
+            reference.steps = [_by_golden(self.golden, step) for step in reference.steps]
+        return reference
+
+    def fault(self, result: Any, step: Step) -> str | None:
+        expected = with_lists_of(result, step.expected)
+        if self.custom is None:
+            return str(compare(result, expected, step.tolerances)) or None
+        try:
+            verdict = self.custom(result, expected)
+        except AssertionError as error:
+            return str(error) or "An assertion in compare failed."
+        if verdict is None or verdict:
+            return None
+        return str(verdict) if isinstance(verdict, Comparison) else f"compare answered {verdict!r}."
+
+
+def _by_golden(golden: Callable[..., Any], step: Step) -> Step:
+    arguments = copied(step.inputs)
+    return dataclasses.replace(step, expected=copied(golden(*arguments)), inputs_after=arguments)

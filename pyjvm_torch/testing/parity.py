@@ -1,0 +1,148 @@
+"""``assert_parity``: one module, one set of inputs, one place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.exporter.checks import stage_error
+from pyjvm_torch.exporter.isolation import isolated, seeded
+from pyjvm_torch.exporter.reference import Reference, Step
+from pyjvm_torch.golden.comparison import compare as compare_values
+from pyjvm_torch.golden.tolerance import EXACT, Tolerances
+from pyjvm_torch.golden.trees import copied, tensors_in
+from pyjvm_torch.testing.capabilities import environment
+from pyjvm_torch.testing.cases import describe
+from pyjvm_torch.testing.deployment import Deployment, deploy, eager_at
+from pyjvm_torch.testing.formats import Formats, format_faults, in_formats
+from pyjvm_torch.testing.judging import Judge, Subject, as_subject
+from pyjvm_torch.testing.place import Place, active
+from pyjvm_torch.testing.timing import Timing, measure
+
+
+class Op:
+    """A module made once, with seeded weights, and exported once for each place and input shape."""
+
+    def __init__(
+        self, factory: Callable[..., Any], /, *args: Any, method: str = "forward", **kwargs: Any
+    ) -> None:
+        self.method = method
+        with seeded(0):
+            self._subject = as_subject(factory(*args, **kwargs))
+        self._deployments: dict[str, Deployment] = {}
+
+
+@dataclass(frozen=True)
+class Parity:
+    """What came back through Java on the first call."""
+
+    result: Any
+    inputs_after: tuple[Any, ...]
+    timing: Timing | None = None
+
+
+def assert_parity(
+    module: Any,
+    *inputs: Any,
+    method: str | None = None,
+    place: Place | None = None,
+    tolerance: Tolerances = None,
+    golden: Callable[..., Any] | None = None,
+    compare: Callable[[Any, Any], Any] | None = None,
+    input_format: Formats = None,
+    output_format: Formats = None,
+    strided: bool = False,
+    writes: Collection[int] = (),
+    repeat: int = 2,
+    env: Mapping[str, str | None] | None = None,
+    timing: int = 0,
+) -> Parity:
+    """Raise ParityError unless ``module``, called through Java, gives what eager PyTorch or ``golden`` does.
+
+    ``module`` is an nn.Module, a function of tensors, an ``Op``, or the path of a model file.
+    """
+    __tracebackhide__ = True
+    if repeat < 1 or timing < 0 or not set(writes) <= set(range(len(inputs))):
+        raise UsageError(
+            "repeat must be 1 or more, timing 0 or more, and writes must hold indices of inputs."
+        )
+    place = active(place)
+    subject, method = _subject_and_method(module, method)
+    judge = Judge(tolerance, golden, compare)
+    with environment(env or {}), isolated():
+        reference = judge.expect(subject, place, method, [in_formats(inputs, input_format)] * repeat)
+        deployment = _deployment(module, subject, reference, place, strided)
+        steps = reference.steps
+        outcomes = deployment.run(steps)
+        for number, (step, (result, after)) in enumerate(zip(steps, outcomes, strict=True), start=1):
+            faults = [
+                judge.fault(result, step),
+                *_write_faults(after, step, writes),
+                *format_faults(result, output_format),
+            ]
+            if not any(faults) and number > 1:
+                faults = [_repeat_fault(result, outcomes[0][0], step, steps[0])]
+            if any(faults):
+                lines = [f"{method} (call {number}) fails at {place.name}:", *filter(None, faults)]
+                saved = deployment.keep(method, steps[:number], judge.source)
+                raise stage_error(deployment.stage, "\n".join(lines).replace("\n", "\n  ") + f"\n{saved}")
+        return Parity(*outcomes[0], measure(deployment, steps[0], timing) if timing else None)
+
+
+def time_calls(
+    module: Any, *inputs: Any, method: str | None = None, place: Place | None = None, count: int = 100
+) -> Timing:
+    """Time ``count`` calls through Java after a warm-up, and compare nothing."""
+    if count < 1:
+        raise UsageError("count must be 1 or more.")
+    place = active(place)
+    subject, method = _subject_and_method(module, method)
+    with isolated():
+        if isinstance(subject, Path):
+            reference = Reference([Step(method, method, place.adapt(inputs), {})])
+        else:
+            reference = eager_at(place, subject, method, [copied(inputs)], None)
+        return measure(_deployment(module, subject, reference, place, False), reference.steps[0], count)
+
+
+def _subject_and_method(module: Any, method: str | None) -> tuple[Subject, str]:
+    if isinstance(module, Op):
+        return module._subject, method or module.method
+    return as_subject(module), method or "forward"
+
+
+def _deployment(
+    given: Any, subject: Subject, reference: Reference, place: Place, strided: bool
+) -> Deployment:
+    if isinstance(subject, Path):
+        if strided:
+            raise UsageError(f"{subject} is exported already, so strided=True cannot apply to it.")
+        return Deployment.of_file(subject, place)
+    # Only an Op is cached, since the weights of a module that the caller holds may change.
+    cache = given._deployments if isinstance(given, Op) else {}
+    first = reference.steps[0]
+    key = repr((place.settled(), strided, first.method, describe(first.inputs)))
+    if key not in cache:
+        cache[key] = deploy(subject, reference, place, strided=strided)
+    return cache[key]
+
+
+def _write_faults(after: tuple[Any, ...], step: Step, writes: Collection[int]) -> Iterator[str]:
+    for index, held in enumerate(after):
+        name = f"inputs[{index}]"
+        if index in writes:
+            yield str(compare_values(held, step.inputs_after[index], step.tolerances.get(()), name=name))
+        elif tensors_in(held) and not (change := compare_values(held, step.inputs[index], EXACT, name=name)):
+            yield change.under(f"The model wrote to {name}. If it is meant to, pass writes=[{index}].")
+
+
+def _repeat_fault(result: Any, first_result: Any, step: Step, first_step: Step) -> str | None:
+    """Where the expected results are the same on each call, the actual ones must be, to the last bit."""
+    is_random = any(tolerance.within for tolerance in step.tolerances.values())
+    if is_random or not compare_values(step.expected, first_step.expected, EXACT):
+        return None
+    change = compare_values(result, first_result, EXACT)
+    return None if change else change.under("The result is not repeatable: it differs from the first call's.")

@@ -1,0 +1,127 @@
+"""Where and how a harness runs a module."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+import torch
+
+from pyjvm_torch import jvm
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.exporter.backend import Backend, resolve, why_not_runnable
+from pyjvm_torch.golden.tolerance import RTOL_BY_DTYPE, Tolerance, Tolerances
+from pyjvm_torch.golden.trees import CHANNELS_LAST_BY_RANK, map_tensors
+from pyjvm_torch.ptl import Target
+from pyjvm_torch.testing import session
+
+# Java has no such tensors, so a model in one of these takes and returns float32.
+HALF_DTYPES = (torch.float16, torch.bfloat16)
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "how": ("auto", "trace", "script"),
+    "dtype": (None, torch.float32, torch.float64, *HALF_DTYPES),
+    "layout": ("contiguous", "channels_last"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """``Place()`` is an unoptimised model, on the target and runtime that ``Module.load`` would use."""
+
+    optimize: bool = False
+    runtime: str | None = None
+    target: str | None = None
+    how: str = "auto"
+    # What floating-point weights and inputs are cast to.
+    dtype: torch.dtype | None = None
+    # "contiguous" leaves each input as it was given.
+    layout: str = "contiguous"
+    threads: int | None = None
+    backend: Backend | str | None = None
+    tolerance: Tolerance | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise UsageError(
+                    f"Place({name}={getattr(self, name)!r}) is not known. Choose from {choices}."
+                )
+        if self.threads is not None and (type(self.threads) is not int or self.threads < 1):
+            raise UsageError(f"Place(threads={self.threads!r}) needs a whole number from 1 up.")
+        if self.target is not None:
+            Target.parse(self.target)
+        if self.lowering and (self.optimize or self.how == "script"):
+            raise UsageError('A backend lowers a plain trace. Leave out optimize=True and how="script".')
+
+    @classmethod
+    def grid(cls, **choices: Iterable[Any]) -> list[Place]:
+        """Every combination, as in ``Place.grid(optimize=[False, True], threads=[1, 2])``."""
+        return [
+            cls(**dict(zip(choices, values, strict=True))) for values in itertools.product(*choices.values())
+        ]
+
+    @property
+    def name(self) -> str:
+        plain = "full" if self.target and not Target.parse(self.target).lite else "lite"
+        words = [
+            self.lowering.name if self.lowering else "optimized" if self.optimize else plain,
+            self.runtime if self.runtime in (None, "host", "release") else "worker",
+            self.target and Target.parse(self.target).release,
+            self.how != "auto" and self.how,
+            self.dtype and _dtype_name(self.dtype),
+            self.layout != "contiguous" and self.layout,
+            self.threads and f"threads={self.threads}",
+        ]
+        return "/".join(word for word in words if isinstance(word, str))
+
+    @property
+    def lowering(self) -> Backend | None:
+        return resolve(self.backend)
+
+    def settled(self) -> Place:
+        """The same place, with the session's target and runtime where it names none."""
+        return dataclasses.replace(
+            self, target=self.target or jvm.setting("target"), runtime=self.runtime or jvm.setting("runtime")
+        )
+
+    def unavailable(self) -> str | None:
+        """Why a harness must skip this place, if it must."""
+        words = set(self.name.split("/"))
+        chosen = session.current.places
+        if chosen and not any(words >= set(each.split("/")) for each in chosen):
+            return "not chosen with --pyjvm-place"
+        place = self.settled()
+        return why_not_runnable(self.lowering, str(place.runtime), Target.parse(str(place.target)))
+
+    def default_tolerance(self) -> Tolerances:
+        if self.tolerance is None and self.dtype in HALF_DTYPES:
+            return Tolerance(rtol=RTOL_BY_DTYPE[_dtype_name(self.dtype)])
+        return self.tolerance or (self.lowering.tolerance if self.lowering else None)
+
+    def adapt(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        adapted: tuple[Any, ...] = map_tensors(self._adapt, inputs)
+        return adapted
+
+    def _adapt(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.dtype and tensor.is_floating_point():
+            # Rounded to half precision first, so that eager sees the values that the model does.
+            tensor = tensor.to(self.dtype).to(torch.float32 if self.dtype in HALF_DTYPES else self.dtype)
+        if self.layout == "channels_last" and tensor.dim() in CHANNELS_LAST_BY_RANK:
+            return tensor.contiguous(memory_format=CHANNELS_LAST_BY_RANK[tensor.dim()])
+        return tensor
+
+
+def active(place: Place | None) -> Place:
+    """The place to run at. If that cannot be, the test is skipped with the reason."""
+    place = place or Place()
+    if reason := place.unavailable():
+        pytest.skip(f"{place.name}: {reason}")
+    return place
+
+
+def _dtype_name(dtype: torch.dtype | None) -> str:
+    return str(dtype).removeprefix("torch.")

@@ -1,0 +1,204 @@
+"""Names the likely cause when the app's input tensor is not the one that Python makes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from pyjvm_torch.errors import ParityError, UsageError
+from pyjvm_torch.golden.comparison import Comparison, compare
+from pyjvm_torch.golden.numbers import Array
+from pyjvm_torch.golden.tolerance import Tolerance
+from pyjvm_torch.golden.trees import from_numpy
+from pyjvm_torch.mirror import IValue, Tensor
+
+_MOST_CHANNELS = 4
+# Shares of the variance: a fit must leave less than the first, and two fits within the second are equal.
+_GOOD_FIT, _SAME_FIT = 0.1, 1e-6
+# A factor or an offset below this share of the values' spread is put down to rounding.
+_SLIGHT = 0.02
+
+_MEAN, _STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+# Each usual range, as a factor and an offset for each colour of a pixel from 0 to 1.
+_RANGES = {
+    "pixels from 0 to 1": (np.ones(3), np.zeros(3)),
+    "pixels from 0 to 255": (np.full(3, 255.0), np.zeros(3)),
+    "pixels from -1 to 1": (np.full(3, 2.0), np.full(3, -1.0)),
+    "ImageNet's normalisation": (1 / _STD, -_MEAN / _STD),
+    "ImageNet's normalisation of pixels from 0 to 255": (255 / _STD, -_MEAN / _STD),
+}
+# Each undoes what it names, for an array of (batch, channel, height, width).
+_TURNS: dict[str, Callable[[Array], Array]] = {
+    "": lambda image: image,
+    "mirrored left to right": lambda image: image[..., ::-1],
+    "upside down": lambda image: image[..., ::-1, :],
+    "rotated by 180 degrees": lambda image: image[..., ::-1, ::-1],
+}
+_QUARTER_TURNS: dict[str, Callable[[Array], Array]] = {
+    "transposed: its rows are Python's columns": lambda image: image.swapaxes(2, 3),
+    "rotated 90 degrees clockwise": lambda image: np.rot90(image, 1, (2, 3)),
+    "rotated 90 degrees anticlockwise": lambda image: np.rot90(image, -1, (2, 3)),
+}
+
+
+@dataclass
+class Difference:
+    comparison: Comparison
+    # A sentence for each cause, by its name, such as "scale" or "channel order".
+    causes: dict[str, str]
+
+    def __str__(self) -> str:
+        if self.comparison.ok:
+            return "The inputs match."
+        heading = self.comparison.under("The app's input differs from Python's:")
+        return "\n".join(
+            [heading, *(f"Likely cause ({cause}): {text}" for cause, text in self.causes.items())]
+        )
+
+
+def explain_difference(app: Any, python: Any, tolerance: Tolerance | None = None) -> Difference:
+    """Each is a torch tensor, a NumPy array, or a Tensor or IValue of the mirror or of Java."""
+    actual, expected = _as_torch(app), _as_torch(python)
+    comparison = compare(actual, expected, tolerance, name="input")
+    return Difference(comparison, {} if comparison.ok else dict(_causes(actual, expected)))
+
+
+def assert_same_input(app: Any, python: Any, tolerance: Tolerance | None = None) -> None:
+    __tracebackhide__ = True
+    difference = explain_difference(app, python, tolerance)
+    if not difference.comparison.ok:
+        raise ParityError(str(difference), "input")
+
+
+def _as_torch(value: Any) -> torch.Tensor:
+    if hasattr(value, "getClass"):
+        value = (IValue if hasattr(value, "isTensor") else Tensor).from_java(value)
+    if isinstance(value, (IValue, Tensor)):
+        return (value.to_tensor() if isinstance(value, IValue) else value).torch()
+    if not isinstance(tensor := from_numpy(value), torch.Tensor):
+        raise UsageError(f"An input must be a tensor or an array, and not a {type(value).__name__}.")
+    return tensor.detach().cpu()
+
+
+class _Fit(NamedTuple):
+    """The app's channel c is about ``factors[c] * Python's channel order[c] + offsets[c]``."""
+
+    causes: dict[str, str]
+    order: tuple[int, ...]
+    factors: Array
+    offsets: Array
+    spreads: Array
+    unexplained: float
+
+
+def _causes(actual: torch.Tensor, expected: torch.Tensor) -> Iterator[tuple[str, str]]:
+    if actual.dtype != expected.dtype:
+        yield "dtype", f"the app makes {actual.dtype}, and Python {expected.dtype}."
+    shapes = f"the app makes {list(actual.shape)}, and Python {list(expected.shape)}"
+    if actual.numel() != expected.numel() or not expected.numel():
+        yield "shape", f"{shapes}. Check the resize, the crop and the number of channels."
+        return
+    if not (actual.isfinite().all() and expected.isfinite().all()):
+        yield "unknown", "there are NaN or infinite values, as after a division by a std of 0."
+        return
+    best = None
+    for fit in _fits(actual.double().numpy(), expected.double().numpy()):
+        # The simplest explanation comes first, and gives way only to a clearly better one.
+        if best is None or fit.unexplained < best.unexplained / 2 - _SAME_FIT:
+            best = fit
+    assert best
+    causes = {**best.causes, **dict(_value_causes(best))} if best.unexplained < _GOOD_FIT else {}
+    if actual.shape != expected.shape and not causes.keys() & {"layout", "orientation"}:
+        yield "shape", f"{shapes}."
+    yield from causes.items()
+    if best.unexplained >= _GOOD_FIT:
+        yield (
+            "unknown",
+            "no scale, mean, channel order or layout explains it. Check the picture, crop and resize.",
+        )
+    elif not causes and not compare(actual.double().flatten(), expected.double().flatten()):
+        yield (
+            "noise",
+            "the values are close, as when two libraries decode, resize or round in their own ways.",
+        )
+
+
+def _fits(actual: Array, expected: Array) -> Iterator[_Fit]:
+    shape = (1, 1, 1, *expected.shape)
+    interleaved = expected.ndim >= 3 and shape[-1] <= _MOST_CHANNELS < shape[-3]
+    channels, height, width = (shape[-1], *shape[-3:-1]) if interleaved else shape[-3:]
+    wanted = _planes(expected, interleaved, channels, height, width)
+    for turn, undo in {**_TURNS, **_QUARTER_TURNS}.items():
+        sides = (width, height) if turn in _QUARTER_TURNS else (height, width)
+        for layout in (interleaved, not interleaved):
+            causes = {"orientation": f"the app's picture is {turn}."} if turn else {}
+            if layout != interleaved:
+                names = {True: "channels last (HWC)", False: "channels first (CHW)"}
+                causes["layout"] = (
+                    f"the app's values are in the order {names[layout]}, and Python's {names[interleaved]}. "
+                    "Write them in Python's order, or give Tensor.fromBlob the matching MemoryFormat."
+                )
+            yield from _channel_fits(undo(_planes(actual, layout, channels, *sides)), wanted, causes)
+
+
+def _planes(values: Array, interleaved: bool, channels: int, height: int, width: int) -> Array:
+    if interleaved:
+        return values.reshape(-1, height, width, channels).transpose(0, 3, 1, 2)
+    return values.reshape(-1, channels, height, width)
+
+
+def _channel_fits(actual: Array, expected: Array, causes: dict[str, str]) -> Iterator[_Fit]:
+    count = expected.shape[1] if expected.shape[1] <= _MOST_CHANNELS else 1
+    found, wanted = (each.swapaxes(0, 1).reshape(count, -1) for each in (actual, expected))
+    means, wanted_means = found.mean(axis=1), wanted.mean(axis=1)
+    variances, wanted_variances = found.var(axis=1), wanted.var(axis=1)
+    covariances = (found - means[:, None]) @ (wanted - wanted_means[:, None]).T / found.shape[1]
+    for order in itertools.permutations(range(count)):
+        shared, own = covariances[range(count), order], wanted_variances[list(order)]
+        factors = np.divide(shared, own, out=np.ones(count), where=own > 0)
+        offsets = means - factors * wanted_means[list(order)]
+        # A constant channel is explained only by a constant one.
+        explained = np.divide(factors * shared, variances, out=(own == 0).astype(float), where=variances > 0)
+        yield _Fit(causes, order, factors, offsets, np.sqrt(variances), float(1 - explained.mean()))
+
+
+def _value_causes(fit: _Fit) -> Iterator[tuple[str, str]]:
+    if fit.order != tuple(sorted(fit.order)):
+        swap = " That is BGR against RGB." if fit.order[:3] == (2, 1, 0) else ""
+        yield "channel order", f"the app's channels are Python's {list(fit.order)}.{swap}"
+    known = _known_ranges(fit)
+    if not np.allclose(fit.factors, 1, rtol=0, atol=_SLIGHT):
+        yield "scale", f"the app's values are Python's times {_per_channel(fit.factors)}.{known}"
+        known = ""
+    if (np.abs(fit.offsets) > _SLIGHT * fit.spreads).any():
+        yield "mean", f"the app's values are off by a constant {_per_channel(fit.offsets)}.{known}"
+
+
+def _known_ranges(fit: _Fit) -> str:
+    own, source = list(range(len(fit.order))), list(fit.order)
+    if len(own) > len(_MEAN):
+        return ""
+    for (app, (factor, offset)), (python, (python_factor, python_offset)) in itertools.permutations(
+        _RANGES.items(), 2
+    ):
+        # Channels may have been swapped before the normalisation, or after it.
+        for used in (own, source):
+            factors = factor[used] / python_factor[source]
+            offsets = offset[used] - factors * python_offset[source]
+            if (
+                np.allclose(fit.factors, factors, rtol=_SLIGHT)
+                and (np.abs(fit.offsets - offsets) <= 2 * _SLIGHT * fit.spreads).all()
+            ):
+                return f" The app has {app}, and Python has {python}."
+    return ""
+
+
+def _per_channel(values: Array) -> str:
+    if np.allclose(values, values.mean(), rtol=1e-3):
+        return f"{values.mean():.4g} on every channel"
+    return f"[{', '.join(f'{value:.4g}' for value in values)}], by channel"

@@ -1,0 +1,177 @@
+"""``scan``: many drawn cases, at several places, with the smallest failure kept."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import hypothesis
+import pytest
+from hypothesis import HealthCheck, Phase
+from hypothesis import strategies as st
+
+from pyjvm_torch.errors import ParityError, UsageError
+from pyjvm_torch.exporter.isolation import seeded
+from pyjvm_torch.golden.tolerance import Tolerances
+from pyjvm_torch.testing import session
+from pyjvm_torch.testing.cases import SEEDS, Case, Ignore, Reason
+from pyjvm_torch.testing.judging import Judge, as_subject
+from pyjvm_torch.testing.place import Place
+from pyjvm_torch.testing.support import ScanResult, Tally
+from pyjvm_torch.testing.trials import Operators, Plan, Trials
+
+_BLOB = re.compile(r"@reproduce_failure\('[^']*', b'([^']*)'\)")
+
+
+class IgnoreRuleWarning(UserWarning):
+    """An ignore rule never fired, or hid no fault."""
+
+
+def scan(
+    cases: st.SearchStrategy[Any],
+    *,
+    places: Sequence[Place] | None = None,
+    model: Any = None,
+    name: str | None = None,
+    valid: Callable[[Case, Place], object] | None = None,
+    ignore: Sequence[Ignore] = (),
+    operators: Operators = None,
+    tolerance: Tolerances = None,
+    golden: Callable[..., Any] | None = None,
+    compare: Callable[[Any, Any], Any] | None = None,
+    examples: int | None = None,
+    min_comparisons: int | None = None,
+    seed: int = 0,
+    replay: str | None = None,
+) -> ScanResult:
+    """Raise ParityError unless each drawn case matches eager PyTorch at each place.
+
+    ``cases`` draws ``Case`` objects; or, with ``model``, only that model's inputs.
+    """
+    __tracebackhide__ = True
+    places = [Place()] if places is None else places
+    examples = session.EXAMPLES_BY_PROFILE[session.current.profile] if examples is None else examples
+    if not isinstance(cases, st.SearchStrategy) or not places or examples < 1:
+        raise UsageError(
+            "scan needs a Hypothesis strategy (call a @composite function), a place and an example."
+        )
+    if min_comparisons is None:
+        min_comparisons = max(1, examples // 4)
+    plan = Plan(Judge(tolerance, golden, compare), valid, ignore, operators, one_model=model is not None)
+    strategy = _seeded_cases(cases, None if model is None else as_subject(model))
+    result = ScanResult(name or _test_name(), [Tally(place.name) for place in places])
+    explored, errors = [], []
+    for place, tally in zip(places, result.places, strict=True):
+        if reason := place.unavailable():
+            tally.status, tally.detail = "skipped", reason
+            continue
+        explored.append(Trials(plan, place, tally))
+        error = _explore(explored[-1], strategy, result.name, examples, seed, replay)
+        if error := error or (None if replay else _too_few(tally, min_comparisons)):
+            tally.status, tally.detail = "failed", str(error)
+            errors.append(error)
+    # A rule may be meant for a place that was skipped, or for cases that a failure cut off.
+    if len(explored) == len(places) and not errors and not replay:
+        result.flags = list(_flags(ignore, explored))
+    session.current.scans.append(result.to_json())
+    if errors:
+        raise ParityError("\n\n".join([*map(str, errors), str(result)]), errors[0].stage)
+    if not explored:
+        pytest.skip("; ".join(f"{tally.place}: {tally.detail}" for tally in result.places))
+    for flag in result.flags:
+        warnings.warn(f"{result.name}: {flag}", IgnoreRuleWarning, stacklevel=2)
+    return result
+
+
+@st.composite
+def _seeded_cases(draw: st.DrawFn, cases: st.SearchStrategy[Any], model: Any) -> Case:
+    # Hypothesis draws the seed too, so a strategy may use torch.randn and default weights, and still replay.
+    with seeded(draw(SEEDS)):
+        drawn = draw(cases)
+    if model is not None:
+        return Case(model, *(drawn if isinstance(drawn, tuple) else [drawn]))
+    if not isinstance(drawn, Case):
+        raise UsageError(
+            f"The strategy drew a {type(drawn).__name__}. Draw Case(module, *inputs), or pass model=."
+        )
+    return drawn
+
+
+def _explore(
+    trials: Trials, strategy: st.SearchStrategy[Case], name: str, examples: int, seed: int, replay: str | None
+) -> ParityError | None:
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        print_blob=True,
+        report_multiple_bugs=False,
+        phases=[Phase.generate, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+    )
+    @hypothesis.given(strategy)
+    def run(case: Case) -> None:
+        trials.run(case)
+
+    try:
+        (hypothesis.reproduce_failure(hypothesis.__version__, replay.encode())(run) if replay else run)()
+    except hypothesis.errors.DidNotReproduce:
+        if not trials.tally.ran:
+            raise UsageError(
+                f"replay={replay!r} gives no case to run. It needs the strategy that it came from."
+            ) from None
+    except (ParityError, hypothesis.errors.Flaky) as error:
+        if not trials.failure:
+            raise
+        return _smallest_failure(trials, name, error)
+    return None
+
+
+def _smallest_failure(trials: Trials, name: str, raised: Exception) -> ParityError:
+    failure = trials.failure
+    assert failure
+    lines = [
+        f"{name} fails at {trials.place.name}. The smallest failing case is {failure.case!r}",
+        str(failure.error),
+    ]
+    if failure.deployment and failure.steps:
+        lines.append(
+            failure.deployment.keep(f"{name} {trials.place.name}", failure.steps, trials.plan.judge.source)
+        )
+    if not isinstance(raised, ParityError):
+        lines.append("It does not fail the same way each time.")
+    elif blob := _BLOB.search("\n".join(getattr(raised, "__notes__", ()))):
+        lines.append(f'To run only this case, pass replay="{blob[1]}".')
+    return ParityError("\n".join(lines), failure.error.stage)
+
+
+def _too_few(tally: Tally, minimum: int) -> ParityError | None:
+    if tally.compared >= minimum:
+        return None
+    return ParityError(
+        f"Only {tally.compared} cases were compared at {tally.place}, and {minimum} must be "
+        f"({tally.invalid} were invalid and {tally.ignored} ignored). "
+        "Draw more cases that count, or lower min_comparisons.",
+        "minimum",
+    )
+
+
+def _flags(rules: Sequence[Ignore], explored: Sequence[Trials]) -> Iterator[str]:
+    for rule in rules:
+        fired = sum(trials.fired[rule] for trials in explored)
+        # The other two kinds of rule keep their cases from running, so there is no telling.
+        testable = rule.reason in (Reason.ACCURACY, Reason.FUSION)
+        if not fired:
+            yield f'the rule "{rule}" never fired.'
+        elif testable and not any(rule in trials.needed for trials in explored):
+            yield f'the rule "{rule}" is no longer needed: its {fired} cases pass without it.'
+
+
+def _test_name() -> str:
+    """pytest's variable reads "path::test_conv[1] (call)"."""
+    test = os.environ.get("PYTEST_CURRENT_TEST", "scan").partition("::")[2].rpartition(" ")[0]
+    return test.removeprefix("test_") or "scan"

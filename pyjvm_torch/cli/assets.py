@@ -1,0 +1,53 @@
+"""``pyjvm-torch assets``: generate the standard assets, or a user's own."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+
+from pyjvm_torch.cli.options import add_target, show
+from pyjvm_torch.exporter.assets import Outcome, generate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "definitions",
+        nargs="?",
+        metavar="DEFINITIONS.py",
+        help="a file of @asset functions; without it, the standard catalogue",
+    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for models and goldens")
+    parser.add_argument(
+        "--only", nargs="+", action="extend", default=[], metavar="NAME", help="leave the other assets alone"
+    )
+    parser.add_argument(
+        "--operators",
+        action="store_true",
+        help="also count the operators that each forward executes and its golden checks",
+    )
+    add_target(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    outcomes = generate(arguments.out, arguments.definitions, only=arguments.only, target=arguments.target)
+    for outcome in outcomes:
+        for repair in outcome.repairs:
+            show(f"{outcome.name}: {repair}")
+        if outcome.state == "removed":
+            show(f"{outcome.name}: removed, because it is no longer defined")
+    states = Counter(outcome.state for outcome in outcomes)
+    show(f"{arguments.out}: {states['built']} built, {states['current']} up to date")
+    if arguments.operators:
+        _show_operators([outcome for outcome in outcomes if outcome.state != "removed"])
+    return 0
+
+
+def _show_operators(outcomes: list[Outcome]) -> None:
+    from pyjvm_torch.exporter.assets.coverage import checked_operators
+
+    operators = {outcome.name: checked_operators(outcome.path) for outcome in outcomes}
+    rows = [*operators.items(), ("distinct in all", set().union(*operators.values()))]
+    width = max(len(name) for name, _ in rows)
+    show(f"\n{'asset':{width}}  operators")
+    for name, found in rows:
+        show(f"{name:{width}}  {len(found):9}")

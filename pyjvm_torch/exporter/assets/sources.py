@@ -1,0 +1,64 @@
+"""Finds the files that an asset is made from."""
+
+from __future__ import annotations
+
+import ast
+import glob
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+
+from pyjvm_torch import files
+
+CATALOGUE = files.DATA / "assets" / "catalogue.py"
+
+
+def matches(pattern: str, folder: Path) -> list[Path]:
+    """The files that one entry of ``depends`` stands for, be it a file, a folder or a glob."""
+    named = folder / Path(pattern).expanduser()
+    found = [named] if named.exists() else _glob(str(Path(pattern).expanduser()), folder)
+    members = (member for path in found for member in (_glob("**", path) if path.is_dir() else [path]))
+    return [path for path in members if path.is_file() and "__pycache__" not in path.parts]
+
+
+def _glob(pattern: str, folder: Path) -> list[Path]:
+    # Unlike pathlib's, this one takes absolute patterns and follows links to folders.
+    return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
+
+
+def relative(path: Path, folder: Path) -> str:
+    """As the manifest names a file, so that it holds after the project has moved."""
+    same_drive = path.drive == folder.drive
+    return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()
+
+
+def local_imports(folder: Path) -> list[Path]:
+    """The files of the modules imported so far, but for Python's own and those of installed packages."""
+    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    installed = [files.PACKAGE, *(Path(library).resolve() for library in libraries)]
+    # Definitions may be part of an installed package, as the catalogue is, and their neighbours count then.
+    inside_package = any(map(folder.is_relative_to, installed))
+    # Not getattr, which some modules answer by importing more.
+    names = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    paths = {Path(name).resolve() for name in names if isinstance(name, str)}
+    return sorted(
+        path
+        for path in paths
+        if (inside_package and path.is_relative_to(folder)) or not any(map(path.is_relative_to, installed))
+        if path.is_file()
+    )
+
+
+def computes_depends(imports: Iterable[Path]) -> bool:
+    """Whether some ``depends=`` is not a literal, so that only running the code tells what it names today."""
+    trees = (ast.parse(path.read_bytes()) for path in imports if path.suffix == ".py")
+    return any(
+        not isinstance(part, (ast.List, ast.Tuple, ast.Constant, ast.Load))
+        for tree in trees
+        for node in ast.walk(tree)
+        if isinstance(node, ast.keyword) and node.arg == "depends"
+        for part in ast.walk(node.value)
+    )

@@ -1,0 +1,34 @@
+package pyjvm.suite;
+
+import static org.junit.Assert.assertThrows;
+
+import java.io.IOException;
+import java.io.InputStream;
+import org.junit.After;
+import org.junit.Rule;
+import org.junit.Test;
+import org.pytorch.LitePyTorchAndroid;
+import pyjvm.golden.Golden;
+
+/** The one test that needs {@code LitePyTorchAndroid}, which AARs before 2.1.0 lack. */
+public class ThreadCountTest {
+  @Rule public final Models models = new Models();
+
+  @After
+  public void useEveryCore() {
+    LitePyTorchAndroid.setNumThreads(Runtime.getRuntime().availableProcessors());
+  }
+
+  @Test
+  public void resultsHoldOnOneThread() throws IOException {
+    LitePyTorchAndroid.setNumThreads(1);
+    try (InputStream stored = AssetSource.open("convolution_ops.golden")) {
+      Golden.read(stored).verify(models.load("convolution_ops.ptl"));
+    }
+  }
+
+  @Test
+  public void noThreadsIsRefused() {
+    assertThrows(IllegalArgumentException.class, () -> LitePyTorchAndroid.setNumThreads(0));
+  }
+}

@@ -1,0 +1,25 @@
+package pyjvm.android;
+
+import org.robolectric.config.AndroidConfigurer;
+import org.robolectric.internal.bytecode.InstrumentationConfiguration;
+import org.robolectric.internal.bytecode.Interceptors;
+import org.robolectric.internal.bytecode.ShadowProviders;
+
+/**
+ * Keeps Robolectric from loading its own copy of the host runtime, so that a {@code Tensor} made by
+ * Android code is the {@code Tensor} that Python knows.
+ */
+public final class SharingConfigurer extends AndroidConfigurer {
+  public SharingConfigurer(ShadowProviders shadowProviders) {
+    super(shadowProviders);
+  }
+
+  @Override
+  public void configure(InstrumentationConfiguration.Builder builder, Interceptors interceptors) {
+    super.configure(builder, interceptors);
+    builder.doNotAcquirePackage("pyjvm.junit.").doNotAcquireClass(Environment.class);
+    for (String name : System.getProperty("pyjvm.android.shared").split(",")) {
+      builder.doNotAcquireClass(name);
+    }
+  }
+}

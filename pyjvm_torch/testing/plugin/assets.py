@@ -1,0 +1,54 @@
+"""Makes one folder of what ``pyjvm_assets`` names, as an Android build merges its asset folders."""
+
+from __future__ import annotations
+
+import filecmp
+import shutil
+from pathlib import Path
+
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.testing.plugin.report import display
+from pyjvm_torch.testing.plugin.settings import Settings
+
+
+def prepare(settings: Settings, merged: Path) -> Path:
+    """Return the only folder, or else fill ``merged``."""
+    folders = [_folder(path, settings) for path in settings.assets]
+    if len(folders) == 1:
+        return folders[0]
+    merged.mkdir(exist_ok=True)
+    origins: dict[Path, Path] = {}
+    for folder in folders:
+        for file in files_in(folder):
+            name = file.relative_to(folder)
+            first = origins.setdefault(name, file)
+            if not filecmp.cmp(first, file, shallow=False):
+                raise UsageError(
+                    f"pyjvm_assets: {first} and {file} differ, but are one asset. Rename or remove one."
+                )
+            (merged / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, merged / name)
+    return merged
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Without hidden files, which Android's packager leaves out too."""
+    files = filter(Path.is_file, folder.rglob("*"))
+    return sorted(
+        file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+
+
+def _folder(path: Path, settings: Settings) -> Path:
+    if path.is_dir():
+        return path
+    if path.suffix != ".py" or not path.is_file():
+        raise UsageError(
+            f"pyjvm_assets: {display(path, settings.base)} is neither a folder nor a Python file of @asset "
+            "functions. Correct it, or generate the folder with: pyjvm-torch assets --out DIR"
+        )
+    from pyjvm_torch.exporter.assets import generate
+
+    out = path.parent / "build" / "pyjvm-assets" / path.stem
+    generate(out, path, target=settings.target)
+    return out

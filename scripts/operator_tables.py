@@ -14,10 +14,16 @@ from pyjvm_torch.toolchain import runtimes
 
 # Runs on the release's own Python. Old builds show a variable argument list only in a schema's text.
 QUERY = """
-import json, torch
+import json, re, torch
+
+def spell(argument):
+    optional, head = re.match(r"(Optional.)?([\\w.]+)", str(argument.type)).groups()
+    star, default = "*" * argument.kwarg_only, "=" * argument.has_default_value()
+    return f"{star}{argument.name}:{head}{'?' * bool(optional)}{default}"
+
 table = {}
 for schema in torch._C._jit_get_all_schemas():
-    names = [argument.name + "=" * argument.has_default_value() for argument in schema.arguments]
+    names = [spell(argument) for argument in schema.arguments]
     variadic = str(schema).partition(") -> ")[0].endswith("...")
     table[(schema.name + "." + schema.overload_name).rstrip(".")] = names + ["..."] * variadic
 print(json.dumps(table))

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
             runtimes.python_for(Target(True, release))
             show(_describe(release))
     elif args.action == "list":
-        for release in releases or reversed(RELEASES):
+        for release in releases or list(reversed(RELEASES)):
             show(_describe(release))
     elif not releases:
         raise UsageError("Name the releases to remove, as in `runtime remove 1.13.1`, or pass --all.")

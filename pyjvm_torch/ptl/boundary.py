@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pyjvm_torch.ptl.findings import Finding
 from pyjvm_torch.ptl.model import Method, Model
 from pyjvm_torch.ptl.script_types import ScriptType
+from pyjvm_torch.ptl.targets import Target
 
 _LEAVES = frozenset({"Tensor", "None", "bool", "int", "float", "str"})
 # Types that admit values of several types.
@@ -15,16 +16,18 @@ _KEYS = ("str", "int")
 _PLAIN_TYPES = "tensors, numbers, strings, tuples, lists, and dicts with str or int keys"
 
 
-def why_not_argument(type_: ScriptType) -> str | None:
-    """Why Java can build no value of this type, or None if it can build one."""
+def why_not_argument(type_: ScriptType, lite: bool = True) -> str | None:
+    """Why Java can pass no value of this type, or None if it can pass one."""
     name = type_.name
+    if name == "Union" and lite and ScriptType("Tensor") not in type_.args:
+        return "the lite interpreter takes nothing but a tensor for a Union"
     if name in _LEAVES or name in ("Optional", "Any", "number"):
         return None
     if name == "Union":
-        reasons = [why_not_argument(member) for member in type_.args]
+        reasons = [why_not_argument(member, lite) for member in type_.args]
         return reasons[0] if reasons and all(reasons) else None
     if name == "Tuple":
-        return _first(why_not_argument(item) for item in type_.args)
+        return _first(why_not_argument(item, lite) for item in type_.args)
     if name == "NamedTuple":
         return "Java builds only plain tuples, and the runtime refuses one for a NamedTuple"
     if name == "Dict" and type_.args[0].name not in _KEYS:
@@ -33,7 +36,7 @@ def why_not_argument(type_: ScriptType) -> str | None:
         item = type_.args[-1]
         if any(part.name in _OPEN for part in _parts(item)):
             return f"a {name.lower()} from Java takes the type of its first item, which is never {item}"
-        return why_not_argument(item)
+        return why_not_argument(item, lite)
     return f"IValue has no form for {type_}"
 
 
@@ -49,18 +52,20 @@ def why_not_result(type_: ScriptType) -> str | None:
     return None if name in _LEAVES | _OPEN | {"List", "Dict"} else f"IValue has no form for {type_}"
 
 
-def findings(model: Model) -> Iterator[Finding]:
+def findings(model: Model, target: Target) -> Iterator[Finding]:
+    # Only from 1.12 does the lite interpreter mistake a Union.
+    lite = target.lite and not target.older_than("1.12.2")
     for method in model.methods.values():
         if not method.name.startswith("__"):
-            yield from _parameter_findings(method)
+            yield from _parameter_findings(method, lite)
             yield from _result_findings(method)
 
 
-def _parameter_findings(method: Method) -> Iterator[Finding]:
+def _parameter_findings(method: Method, lite: bool) -> Iterator[Finding]:
     for index, parameter in enumerate(method.parameters):
         type_ = parameter.type
         only_none = type_.name == "Optional"
-        if reason := why_not_argument(type_.args[0] if only_none else type_):
+        if reason := why_not_argument(type_.args[0] if only_none else type_, lite):
             omissible = all(later.has_default for later in method.parameters[index:])
             way_out = (
                 " It can only be null." if only_none else " It can only be left out." if omissible else ""

@@ -123,7 +123,8 @@ def _foreign_device(site: Site, name: str) -> str | None:
 
 
 def _places_a_tensor(name: str) -> bool:
-    return any("device" in each.parameters for each in operators.overloads("2.1.0", name).values())
+    overloads = operators.overloads("2.1.0", name).values()
+    return any(parameter.name == "device" for overload in overloads for parameter in overload.parameters)
 
 
 def _needs_lapack(site: Site, name: str) -> bool:

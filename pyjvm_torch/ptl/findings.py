@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 from pyjvm_torch.errors import Error
 
@@ -28,6 +28,9 @@ class Finding:
     def message(self, name: str) -> str:
         """The text of an exception about the file ``name``, led by the phone's own."""
         return f"{self.phone_text}\n{name}: {self.cause} {self.fix} [{self.code}]".lstrip("\n")
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
 
     def __str__(self) -> str:
         return f"{self.severity} {self.code}: {self.cause} {self.fix}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pyjvm_torch.ptl.boundary import why_not_argument, why_not_result
@@ -11,7 +11,7 @@ from pyjvm_torch.ptl.java_text import java_string
 from pyjvm_torch.ptl.model import Method
 from pyjvm_torch.ptl.script_types import ScriptType
 
-__all__ = ["build", "call_example", "java_type", "read", "why_not_argument", "why_not_result"]
+__all__ = ["Names", "build", "call_example", "java_type", "read", "why_not_argument", "why_not_result"]
 
 
 class _Form(NamedTuple):
@@ -77,12 +77,12 @@ def read(type_: ScriptType, expression: str) -> str:
     return f"{expression}.{form.getter}()" if form else expression
 
 
-def call_example(method: Method) -> list[str]:
+def call_example(method: Method, lite: bool = True) -> list[str]:
     """Statements that call ``module``, with placeholder values, and read the result down to its leaves."""
-    names = _Names()
+    names = Names()
     lines, arguments = [], []
     for index, parameter in enumerate(method.parameters):
-        if reason := why_not_argument(parameter.type):
+        if reason := why_not_argument(parameter.type, lite):
             if all(later.has_default for later in method.parameters[index:]):
                 break
             return [_comment(f"Java cannot call this: {reason}.")]
@@ -105,6 +105,7 @@ def _sample(type_: ScriptType) -> str:
     name, args = type_.name, type_.args
     if name in ("Optional", "Union"):
         possible = [member for member in args if not why_not_argument(member)]
+        possible.sort(key=lambda member: member.name != "Tensor")
         return _sample(possible[0]) if possible else "IValue.optionalNull()"
     if name in ("Any", "number"):
         return _sample(ScriptType("float"))
@@ -117,7 +118,7 @@ def _sample(type_: ScriptType) -> str:
     return build(type_, _SAMPLES.get(name) or ", ".join(map(_sample, args)))
 
 
-def _reading(type_: ScriptType, expression: str, wanted_name: str, names: _Names) -> Iterator[str]:
+def _reading(type_: ScriptType, expression: str, wanted_name: str, names: Names) -> Iterator[str]:
     name = names.new(wanted_name)
     yield f"{java_type(type_)} {name} = {read(type_, expression)};"
     if type_.name in ("Tuple", "NamedTuple"):
@@ -142,15 +143,15 @@ def _comment(text: str) -> str:
     return "// " + re.sub(r"[^ -\[\]-~]", "?", text)
 
 
-class _Names:
+class Names:
     """Hands out Java identifiers, each once."""
 
-    def __init__(self) -> None:
-        self._taken = set(_RESERVED)
+    def __init__(self, extra_reserved: Iterable[str] = ()) -> None:
+        self._taken = {*_RESERVED, *extra_reserved}
 
     def new(self, wanted: str) -> str:
         name = re.sub(r"\W|^(?=\d)|^$", "_", wanted, flags=re.ASCII)
         while name in self._taken:
-            name += "_" if name == wanted else str(len(self._taken))
+            name += "_"
         self._taken.add(name)
         return name

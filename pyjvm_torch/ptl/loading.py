@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from pyjvm_torch.ptl import calls, kinds, operators
 from pyjvm_torch.ptl.findings import Finding, listing, load_error
 from pyjvm_torch.ptl.model import CUSTOM_CLASSES, Model
 from pyjvm_torch.ptl.pickles import Call
-from pyjvm_torch.ptl.program import Program, Site
+from pyjvm_torch.ptl.program import A_LIST, Program, Site
 from pyjvm_torch.ptl.targets import RELEASES, Target
 
 _BUILT_IN_NAMESPACES = ("aten::", "prim::", "quantized::", "_quantized::", "prepacked::", "sparse::")
@@ -23,6 +24,7 @@ _BUILT_IN_CLASSES = (
 )
 # These depend on how the AAR was built, which no desktop build shows.
 _OPTIONAL = ("vulkan_prepack::", "vulkan.", "__backends__.")
+_INNER_UNION = re.compile(r"(?!Union\[).*\bUnion\[")
 _STRING_TABLE = b"FORMAT_WITH_STRING_TABLE"
 
 
@@ -36,11 +38,12 @@ def wrong_format(model: Model, target: Target) -> Finding | None:
             'Save it with module._save_for_lite_interpreter("model.ptl"), or use the full AAR '
             f"(target full:{target.release}).",
         )
-    if model.format == "flatbuffer" and (not target.lite or target.older_than("1.13.1")):
+    if model.format == "flatbuffer" and target.older_than("1.13.1"):
+        disabled = "Flatbuffer input file but the build hasn't enabled flatbuffer"
         return load_error(
             "flatbuffer",
-            kinds.NO_DIRECTORY,
-            f"This is a flatbuffer, which {target} does not read; lite:1.13.1 and later do.",
+            kinds.NO_DIRECTORY if target.older_than("1.12.2") else disabled,
+            f"This is a flatbuffer, which {target.release} does not read; 1.13.1 and later do.",
             "Save it again without _use_flatbuffer=True.",
         )
     return None
@@ -51,6 +54,7 @@ def findings(model: Model, program: Program, target: Target) -> Iterator[Finding
     yield from _versions(model, target)
     yield from _debug_records(model, target)
     yield from _operators(program, target)
+    yield from _types(model, target)
     yield from _native_classes(model)
     if devices := [device for device in model.devices if calls.is_foreign(device)]:
         backend = min(devices).partition(":")[0].upper()
@@ -81,13 +85,13 @@ def _versions(model: Model, target: Target) -> Iterator[Finding]:
         )
     version = model.bytecode_version
     if target.lite and version is not None and version not in accepted:
-        spelling = "verson" if target.release == "1.9.0" else "version"
+        spelling, but = ("verson", "But") if target.release == "1.9.0" else ("version", " but")
         later = [name for name, each in RELEASES.items() if version in each.bytecode_versions]
         repair = f'xport it again with pyjvm_torch.export(..., target="{target}").'
         yield load_error(
             "bytecode-version",
             f"Lite Interpreter {spelling} number does not match. The model version must be between "
-            f"{accepted[0]} and {accepted[-1]} but the model version is {version}",
+            f"{accepted[0]} and {accepted[-1]}{but} the model version is {version}",
             f"Its bytecode version is {version}, and {target.release} reads {accepted[0]} to {accepted[-1]}.",
             f"Move to release {later[0]}, or e{repair}" if later else f"E{repair}",
         )
@@ -98,12 +102,16 @@ def _debug_records(model: Model, target: Target) -> Iterator[Finding]:
     if archive is None or not target.older_than("1.12.2"):
         return
     if any(name.endswith(".debug_pkl") and _STRING_TABLE in archive.head(name, 64) for name in archive):
-        yield load_error(
-            "debug-records",
-            "Expected Tuple but got String",
-            f"Its debug records are in a format from PyTorch 1.12, which {target.release} cannot read.",
-            f'Export it with pyjvm_torch.export(..., target="{target}"), or delete *.debug_pkl from the zip.',
+        cause = f"Its debug records are in a format from PyTorch 1.12, which {target.release} cannot read."
+        fix = (
+            f'Export it with pyjvm_torch.export(..., target="{target}"), or delete *.debug_pkl from the zip.'
         )
+        if target.lite:
+            yield load_error("debug-records", "Expected Tuple but got String", cause, fix)
+        else:
+            yield Finding(
+                "debug-records", f"{cause} It crashes if it has an error to report.", fix, "warning"
+            )
 
 
 def _operators(program: Program, target: Target) -> Iterator[Finding]:
@@ -145,18 +153,55 @@ def _has(target: Target, name: str) -> bool:
 
 
 def _not_found(names: list[str], target: Target) -> str:
-    if target.lite:
-        return f"Following ops cannot be found: [{', '.join(names[:50])}]."
-    return f"Unknown builtin op: {names[0]}."
+    if not target.lite:
+        return f"Unknown builtin op: {names[0]}."
+    listed = "" if target.older_than("1.13.1") else f": [{', '.join(names[:50])}]"
+    return f"Following ops cannot be found{listed}."
 
 
 def _compiles(site: Site, target: Target) -> bool:
-    count = site.argument_count or 0
-    return any(
-        overload.variadic
-        or (count <= len(overload.parameters) and site.keywords.keys() <= {*overload.parameters})
-        for overload in operators.overloads(target.release, site.operator).values()
+    """False only if no overload can match. Only the types of literals are known."""
+    return any(_may_match(site, each) for each in operators.overloads(target.release, site.operator).values())
+
+
+def _may_match(site: Site, overload: operators.Overload) -> bool:
+    positional = [parameter for parameter in overload.parameters if not parameter.keyword_only]
+    return overload.variadic or (
+        len(site.arguments) <= len(positional)
+        and site.keywords.keys() <= {parameter.name for parameter in overload.parameters}
+        and all(map(_may_take, positional, site.arguments))
     )
+
+
+def _may_take(parameter: operators.Formal, value: object) -> bool:
+    if parameter.type not in ("Tensor", "int", "float", "bool", "number", "str"):
+        return True
+    if value is None:
+        return parameter.optional
+    return value is not A_LIST and (parameter.type == "str" or not isinstance(value, str))
+
+
+def _types(model: Model, target: Target) -> Iterator[Finding]:
+    def refusal(phone_text: str, what: str, fix: str) -> Finding:
+        return load_error("unsupported-type", phone_text, f"It uses {what}, which {target} cannot read.", fix)
+
+    no_union = "Use one type, or an Optional."
+    if not target.lite:
+        if target.release == "1.9.0" and model.source and any(model.source.search(r"\b(Union)\[")):
+            yield refusal("General Union types are not currently supported.", "a Union", no_union)
+        return
+    built = {annotation for function in model.functions for annotation in function.types}
+    schemas = filter(None, (function.schema for function in model.functions))
+    declared = {each.annotation for schema in schemas for each in schema.arguments + schema.returns}
+    if target.older_than("1.12.2"):
+        if named := [each for each in built if "[NamedTuple" in each]:
+            yield refusal(f"Error when parsing type {min(named)[:200]}", "a NamedTuple", "Use a plain tuple.")
+    # Later releases skip a Union that stands alone, and crash or throw at one inside another type.
+    elif nested := [each for each in built | declared if _INNER_UNION.match(each)]:
+        shown = min(nested)[:200]
+        yield refusal(f"Error when parsing type {shown}", f"a Union inside {shown}", no_union)
+    if target.release == "1.9.0" and any("Union[" in each for each in built | declared):
+        yield refusal("Type Union is not supported in the parser", "a Union", no_union)
 
 
 def _native_classes(model: Model) -> Iterator[Finding]:

@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 import gzip
-from functools import cache
+import re
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from pyjvm_torch.ptl.targets import RELEASES
 
-# A line reads "aten::add.Tensor self,other,alpha= 1.13.1,2.1.0", where "=" marks a default.
+# A line reads "aten::add.Tensor self:Tensor,other:Tensor,*alpha:number= 1.13.1,2.1.0". In a parameter,
+# "*" is keyword-only, "?" takes None and "=" has a default.
 TABLE = Path(__file__).with_name("operators.txt.gz")
 
 
+class Formal(NamedTuple):
+    name: str
+    # The outermost type, such as "Tensor" or "List".
+    type: str
+    optional: bool
+    keyword_only: bool
+    has_default: bool
+
+
 class Overload(NamedTuple):
-    parameters: tuple[str, ...]
-    required: int
+    parameters: tuple[Formal, ...]
     variadic: bool
+
+    @property
+    def required(self) -> int:
+        return sum(not parameter.has_default for parameter in self.parameters)
 
     def takes(self, count: int) -> bool:
         return self.variadic or self.required <= count <= len(self.parameters)
 
 
+@lru_cache(maxsize=4096)
 def overloads(release: str, name: str) -> dict[str, Overload]:
     """All overloads of ``name`` in a release, by their full names. An overload in ``name`` is ignored."""
     return {
@@ -45,9 +60,11 @@ def base_name(name: str) -> str:
 
 @cache
 def _overload(parameters: str) -> Overload:
-    names = [name for name in parameters.split(",") if name not in ("", "...")]
-    required = sum(not name.endswith("=") for name in names)
-    return Overload(tuple(name.rstrip("=") for name in names), required, parameters.endswith("..."))
+    formals = [
+        Formal(name, type_, bool(optional), bool(star), bool(default))
+        for star, name, type_, optional, default in re.findall(r"(\*?)(\w*):([\w.]+)(\??)(=?)", parameters)
+    ]
+    return Overload(tuple(formals), parameters.endswith("..."))
 
 
 @cache

@@ -15,6 +15,8 @@ class Device(NamedTuple):
 
 # Stands for an argument that is not known until the model runs.
 UNKNOWN: Any = object()
+# Stands for a list that is written out in source.
+A_LIST: Any = object()
 
 
 def known(value: Any) -> Any:

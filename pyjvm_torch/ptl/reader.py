@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.ptl import bytecode, flatbuffer, kinds, pickles, signatures
@@ -77,7 +76,11 @@ def _read_archive(archive: Archive, size: int) -> Model:
         extra_files=ExtraFiles(extra_sizes, lambda name: archive[f"extra/{name}"]),
         archive_version=_archive_version(archive),
         bytecode_version=version,
-        devices=frozenset(_device(storage.key) for pickle in loaded.values() for storage in pickle.storages),
+        devices=frozenset(
+            _device(storage, record, archive)
+            for record, pickle in loaded.items()
+            for storage in pickle.storages
+        ),
         state=state,
         objects=[instance for pickle in loaded.values() for instance in pickle.objects],
         functions=functions,
@@ -93,7 +96,12 @@ def _archive_version(archive: Archive) -> int:
     raise malformed("it has no version record")
 
 
-def _device(key: tuple[Any, ...]) -> str:
-    if len(key) < 5 or not isinstance(key[3], str):
+def _device(storage: pickles.Storage, pickle_name: str, archive: Archive) -> str:
+    """Where a tensor was saved, having checked that its bytes are there."""
+    if len(storage.key) < 5 or not all(isinstance(part, str) for part in storage.key[2:4]):
         raise malformed("a tensor's storage is not described")
-    return key[3]
+    name, device = storage.key[2:4]
+    folders = ("data",) if pickle_name == "data.pkl" else ("constants", "bytecode")
+    if not any(f"{folder}/{name}" in archive for folder in folders):
+        raise malformed(f"the tensor record {folders[0]}/{name} is missing")
+    return str(device)

@@ -39,7 +39,7 @@ def check_model(
     if verdict.program:
         findings += _unplaced_devices(verdict.program, findings)
         findings += calls.training_findings(verdict.program)
-    findings += boundary.findings(model)
+    findings += boundary.findings(model, target)
     return sorted(findings, key=lambda finding: finding.severity != "error")
 
 
@@ -58,6 +58,9 @@ def oldest_target(model: Model) -> Target | None:
 def judge(model: Model, target: Target, program: Program | None = None) -> Verdict:
     if wrong := loading.wrong_format(model, target):
         return Verdict([wrong])
+    if model.format == "flatbuffer":
+        # The full runtime reads these too, but we read only their bytecode.
+        target = Target(True, target.release)
     try:
         program = program or program_of(model, target.lite)
     except Unreadable as error:

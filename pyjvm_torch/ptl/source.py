@@ -50,12 +50,12 @@ class Source:
         return self._archive[record].decode(errors="surrogateescape")
 
     def operators(self) -> set[str]:
-        return {f"{namespace or 'aten'}::{name}" for namespace, name in self._search(OPERATOR_CALL) if name}
+        return {f"{namespace or 'aten'}::{name}" for namespace, name in self.search(OPERATOR_CALL) if name}
 
     def native_classes(self) -> set[str]:
-        return set(self._search(r"__torch__\.torch\.classes\.(\w+\.\w+)")) - {""}
+        return set(self.search(r"__torch__\.torch\.classes\.(\w+\.\w+)")) - {""}
 
-    def _search(self, pattern: str) -> list[Any]:
+    def search(self, pattern: str) -> list[Any]:
         """The groups of each match outside strings, and empty ones for each string."""
         return [
             found

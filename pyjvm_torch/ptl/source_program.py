@@ -9,7 +9,7 @@ from typing import Any
 from pyjvm_torch.ptl.archive import Archive
 from pyjvm_torch.ptl.findings import past_limit
 from pyjvm_torch.ptl.pickles import Call
-from pyjvm_torch.ptl.program import TRAP, UNKNOWN, Device, Site, known
+from pyjvm_torch.ptl.program import A_LIST, TRAP, UNKNOWN, Device, Site, known
 from pyjvm_torch.ptl.source import OPERATOR_CALL, STRING, Definition, Source
 
 MAX_NESTING = 200
@@ -19,6 +19,7 @@ _KEYWORD = re.compile(r"\s*(\w+)=")
 _LITERAL = re.compile(
     r'\s*(?:(True|False|None)|(-?\d[\d.e+-]{0,30})|"(\w{0,20})"|torch\.device\("([\w:]{1,20})"\))\s*'
 )
+_LIST = re.compile(r"\s*\[[^][]*\]")
 _CONSTANTS = {"True": True, "False": False, "None": None}
 _ALIAS = re.compile(r'(\w+) = (?:(\w+)\.(\w+)|getattr\((\w+), "(\w+)"\)|(__torch__[\w.]+))$')
 _CALLEE = re.compile(r"\((\w+)\)\.(\w+)\(|(?<![\w.])([\w.]+)\(")
@@ -126,7 +127,7 @@ def _read_arguments(site: Site, text: str, starts: list[int]) -> None:
 def _value(text: str, start: int, end: int) -> Any:
     literal = _LITERAL.fullmatch(text, start, end)
     if not literal:
-        return UNKNOWN
+        return A_LIST if _LIST.fullmatch(text, start, end) else UNKNOWN
     constant, number, string, device = literal.groups()
     try:
         return (

@@ -26,7 +26,7 @@ RELEASES = {
 }
 
 _SHORT = re.compile(r"(lite|full):(.+)")
-_COORDINATE = re.compile(r"org\.pytorch:pytorch_android(?:_torchvision)?(_lite)?:([^@]+)(?:@aar)?")
+_COORDINATE = re.compile(r"org\.pytorch:pytorch_android(_lite)?:([^@]+)(?:@aar)?")
 
 
 @dataclass(frozen=True)

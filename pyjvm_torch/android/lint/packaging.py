@@ -1,0 +1,135 @@
+"""Faults in how an app calls and packages PyTorch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pyjvm_torch.android.lint import text
+from pyjvm_torch.android.lint.dependencies import Dependency
+from pyjvm_torch.android.lint.project import Module
+from pyjvm_torch.ptl import Finding
+
+_MINIFY = re.compile(r"\b(?:isM|m)inifyEnabled\s*[=(]?\s*true\b")
+_KEEP = re.compile(r"-keep(?!\w)([^{-]{0,200}?)\bclass\s+([\w.*?!$, ]+?)\s*\{[^}]*(?:\*|<fields>|<methods>)")
+# Native code finds these by name.
+_KEPT = {
+    "org.pytorch": ("org.pytorch.IValue", "org.pytorch.Tensor"),
+    "com.facebook.jni": ("com.facebook.jni.HybridData", "com.facebook.jni.CppException"),
+}
+
+
+class Located(NamedTuple):
+    path: Path
+    line: int | None
+    finding: Finding
+
+
+def mixed_artifacts(runtimes: list[Dependency]) -> Iterator[Located]:
+    for full in (each for each in runtimes if not each.lite):
+        clashing = (each for each in runtimes if each.lite and len({each.variant, full.variant} - {""}) < 2)
+        if lite := next(clashing, None):
+            cause = f"{full} brings the full runtime and {lite} the lite one, whose classes clash."
+            fix = "Use artifacts that all end in _lite, or that all do not, at one version."
+            yield Located(
+                full.path, full.line, Finding("mixed-artifacts", cause, fix, phone_text="Duplicate class")
+            )
+
+
+def wrong_loaders(modules: list[Module], lite: bool) -> Iterator[Located]:
+    for source_set in (each for module in modules for each in module.source_sets()):
+        for path in text.walk(source_set):
+            if path.suffix in (".java", ".kt") and "org.pytorch" in text.read(path):
+                code = text.code(path, keep_strings=False)
+                for call in re.finditer(_full_loaders(code) if lite else _LITE_LOADERS, code):
+                    yield Located(path, text.line_of(code, call.start()), _wrong_loader(call[1], lite))
+
+
+_LITE_LOADERS = r"\b((?:LiteModuleLoader|LitePyTorchAndroid)\s*\.\s*\w+)\s*\("
+
+
+def _full_loaders(code: str) -> str:
+    """A pattern for the calls, in this file, that need the full runtime's library."""
+    names = [r"org\.pytorch\.Module"]
+    for imported, alias in re.findall(
+        r"\bimport\s+org\.pytorch\.(Module\b(?!\.)|\*)(?:\s+as\s+(\w+))?", code
+    ):
+        if imported != "*" or not re.search(r"\bimport\s+[\w.]+\.Module\b", code):
+            names.append(alias or "Module")
+    calls = [rf"{name}\s*\.\s*load" for name in names]
+    calls.append(r"(?:org\.pytorch\.)?PyTorchAndroid\s*\.\s*loadModuleFromAsset")
+    if re.search(r"\bimport\s+(static\s+)?org\.pytorch\.Module\.(load\b|\*)", code):
+        calls.append("load")
+    return rf"(?<![\w.])({'|'.join(calls)})\s*\("
+
+
+def _wrong_loader(call: str, lite: bool) -> Finding:
+    call = "".join(call.split())
+    if not lite:
+        cause = f"{call} is in the lite AAR only, and the app ships the full one."
+        return Finding("wrong-loader", cause, "Call Module.load, or depend on pytorch_android_lite.")
+    return Finding(
+        "wrong-loader",
+        f"{call} needs the full AAR's native library, and the app ships the lite one.",
+        f"Call LiteModuleLoader.{call.rpartition('.')[2]}.",
+        fails_at="load",
+        phone_text='java.lang.UnsatisfiedLinkError: dlopen failed: library "libpytorch_jni.so" not found',
+    )
+
+
+def missing_keep_rules(modules: list[Module]) -> Iterator[Located]:
+    """The first module is the one that is built."""
+    minify = _MINIFY.search(modules[0].script)
+    if not minify:
+        return
+    rule_files = _rule_files(modules[0], r"\b(?:set|consumer)?[pP]roguardFiles?\b")
+    rule_files += [
+        path for library in modules[1:] for path in _rule_files(library, r"\bconsumerProguardFiles?\b")
+    ]
+    rules = "\n".join(re.sub("#.*", "", text.read(path)) for path in rule_files)
+    patterns = [
+        names for options, names in _KEEP.findall(rules) if not re.search("allow(obf|shr)|@", options)
+    ]
+    lost = [
+        package
+        for package, classes in _KEPT.items()
+        if not all(any(_covers(names, each) for names in patterns) for each in classes)
+    ]
+    if lost:
+        wanted = " and ".join(f"`-keep class {package}.** {{ *; }}`" for package in lost)
+        finding = Finding(
+            "no-keep-rules",
+            f"The build is minified, and no rule keeps {' or '.join(lost)}, which native code finds by name.",
+            f"Add {wanted} to a file that proguardFiles names.",
+            "error" if "org.pytorch" in lost else "warning",
+            "load",
+        )
+        yield Located(modules[0].build_file, text.line_of(modules[0].script, minify.start()), finding)
+
+
+def _rule_files(module: Module, setting: str) -> list[Path]:
+    files = []
+    for match in re.finditer(setting, module.script):
+        statement = text.statement(module.script, match.end())
+        for name in text.strings(statement):
+            path = module.lineage[-1] / name if "rootProject.file" in statement else None
+            files += [module.file(name), *filter(None, [path])]
+    files = [
+        each for path in files for each in (text.walk(path, skip_generated=True) if path.is_dir() else [path])
+    ]
+    included = r"""(?m)^\s*(?:-include\s+|@)["']?([^"'\n\0]+)"""
+    return files + [path.parent / name for path in files for name in re.findall(included, text.read(path))]
+
+
+def _covers(class_filter: str, class_name: str) -> bool:
+    """In ProGuard's filters the first match decides, and a single star stops at a dot."""
+    wildcards = {"**": ".*", "*": r"[^.]*", "?": r"[^.]"}
+    for name in class_filter.replace(" ", "").split(","):
+        parts = re.split(r"(\*\*|\*|\?)", re.sub(r"\*{3,}", "**", name.lstrip("!")), maxsplit=6)
+        if name == "*" or re.fullmatch(
+            "".join(wildcards.get(part) or re.escape(part) for part in parts), class_name
+        ):
+            return not name.startswith("!")
+    return False

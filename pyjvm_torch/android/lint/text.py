@@ -1,0 +1,54 @@
+"""Gradle scripts, Java and Kotlin, as text."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+# Captures what is between the quotes. A template inside may hold quotes of its own.
+QUOTED = r"""(?:"((?:\$\{[^}\n]{0,200}\}|[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)')"""
+
+_STRING_OR_COMMENT = re.compile(
+    r'''"""[\s\S]*?(?:"""|\Z)|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|(//.*|/\*[\s\S]*?(?:\*/|\Z))'''
+)
+_STATEMENT = re.compile(r"(?:[^\n;]|(?<=[,(\[+])\n|\n(?=[ \t]{0,80}[)\]]))*")
+_GENERATED = ("build", "node_modules")
+
+
+def read(path: Path) -> str:
+    """A file's text with line ends of one kind, or nothing if there is no such file."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    return "\n".join(line.rstrip() for line in text.split("\n"))
+
+
+def code(path: Path, keep_strings: bool = True) -> str:
+    """A file's text without its comments. Every line keeps its number."""
+
+    def blank(match: re.Match[str]) -> str:
+        return match[0] if keep_strings and not match[1] else "\n" * match[0].count("\n")
+
+    return "\n".join(line.rstrip() for line in _STRING_OR_COMMENT.sub(blank, read(path)).split("\n"))
+
+
+def statement(text: str, start: int) -> str:
+    """From ``start`` to the end of its line, and of any lines that continue it."""
+    match = _STATEMENT.match(text, start, start + 10_000)
+    return match[0] if match else ""
+
+
+def strings(text: str) -> list[str]:
+    return [double or single for double, single in re.findall(QUOTED, text)]
+
+
+def line_of(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def walk(folder: Path, skip_generated: bool = False) -> Iterator[Path]:
+    """The files under a folder in a fixed order, but for hidden ones."""
+    for parent, folders, names in os.walk(folder):
+        skipped = _GENERATED if skip_generated else ()
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
+        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")

@@ -1,0 +1,85 @@
+"""``pyjvm-torch check``: judge models, or a whole app, against an Android release."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from pyjvm_torch.android.lint import UNKNOWN_TARGET, Report, check_app
+from pyjvm_torch.cli.options import add_target, show
+from pyjvm_torch.ptl import DEFAULT_TARGET, Target, check_model
+
+JSON_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="MODEL-or-APP", help="a model file, or an app's Gradle folder"
+    )
+    add_target(parser, default=None)
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.add_argument("--strict", action="store_true", help="exit with 1 for warnings too")
+    parser.add_argument(
+        "--ignore", action="append", default=[], metavar="CODE", help="leave out findings with this code"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    chosen = Target.parse(args.target) if args.target is not None else None
+    ignored = {code.strip().lower() for codes in args.ignore for code in codes.split(",")} - {UNKNOWN_TARGET}
+    reports = [
+        replace(report, findings=[finding for finding in report.findings if finding.code not in ignored])
+        for path in args.paths
+        for report in _check(path, chosen)
+    ]
+    reports = [report for report in reports if report.findings or report.target]
+    findings = [finding for report in reports for finding in report.findings]
+    counts = Counter(finding.severity for finding in findings)
+    if args.json:
+        totals = {"errors": counts["error"], "warnings": counts["warning"]}
+        print(
+            json.dumps({"version": JSON_VERSION, **totals, "reports": list(map(_as_json, reports))}, indent=2)
+        )
+    else:
+        for report in reports:
+            _show(report)
+        models = len({report.path for report in reports if report.target})
+        totals = {"model": models, "error": counts["error"], "warning": counts["warning"]}
+        show(", ".join(f"{number} {noun}{'' if number == 1 else 's'}" for noun, number in totals.items()))
+    if any(finding.code == UNKNOWN_TARGET for finding in findings):
+        return 2
+    return int(bool(counts["error"] or (args.strict and findings)))
+
+
+def _check(path: Path, chosen: Target | None) -> list[Report]:
+    if path.is_dir():
+        return check_app(path, chosen)
+    target = chosen or Target.parse(DEFAULT_TARGET)
+    return [Report(path, check_model(path, target), target)]
+
+
+def _show(report: Report) -> None:
+    place = f"{report.path}:{report.line}" if report.line else str(report.path)
+    _show_line(f"{place}{f' on {report.target}' if report.target else ''}:{'' if report.findings else ' ok'}")
+    for finding in report.findings:
+        _show_line(f"  {finding.severity} {finding.code}: {finding.cause}")
+        if finding.phone_text:
+            _show_line(f"    phone: {finding.phone_text}")
+        _show_line(f"    fix: {finding.fix}")
+
+
+def _show_line(line: str) -> None:
+    """A name from the file must not start a line of its own."""
+    show(line.replace("\n", "\\n"))
+
+
+def _as_json(report: Report) -> dict[str, object]:
+    return {
+        "path": str(report.path),
+        "line": report.line,
+        "target": report.target and str(report.target),
+        "findings": [finding.as_json() for finding in report.findings],
+    }

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pyjvm_torch.errors import Error, JavaError, ParityError, SetupError
+from pyjvm_torch.errors import Error, JavaError, ParityError, SetupError, UsageError
+from pyjvm_torch.lazy import lazy_names
 
 if TYPE_CHECKING:
     from pyjvm_torch.exporter import asset, export
@@ -22,29 +22,16 @@ __all__ = [
     "ParityError",
     "SetupError",
     "Tensor",
+    "UsageError",
     "asset",
     "export",
     "jclass",
 ]
 
-# Resolved on first use, so that importing this package costs neither torch nor JPype.
-_HOMES = {
-    "DType": "mirror",
-    "IValue": "mirror",
-    "MemoryFormat": "mirror",
-    "Module": "mirror",
-    "Tensor": "mirror",
-    "asset": "exporter",
-    "export": "exporter",
-    "jclass": "jvm",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return value
+__getattr__ = lazy_names(
+    __name__,
+    {".exporter": "asset export", ".jvm": "jclass", ".mirror": "DType IValue MemoryFormat Module Tensor"},
+)
 
 
 def __dir__() -> list[str]:

@@ -9,8 +9,7 @@ from pathlib import Path
 from pyjvm_torch.toolchain import jars, java
 
 ROOT = Path(__file__).resolve().parents[1]
-# Pins of tools, which would only clutter a compile classpath.
-TOOLS = {"djl", "ecj", "formatter", "kotlin-compiler", "proguard"}
+LIBRARIES = ("api", "junit", "asm", "robolectric")
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -23,8 +22,7 @@ def run_formatter(*arguments: str) -> int:
 
 
 def lint() -> int:
-    groups = sorted(pins.stem for pins in jars.PINS.glob("*.txt") if pins.stem not in TOOLS)
-    classpath = [path for group in groups for path in jars.pinned(group) if path.suffix == ".jar"]
+    classpath = [path for group in LIBRARIES for path in jars.pinned(group) if path.suffix == ".jar"]
     with tempfile.TemporaryDirectory() as classes:
         options = [
             "-Xlint:all",

@@ -83,7 +83,8 @@ def _children(value: IValue, java: str) -> list[tuple[str, Any, str]] | None:
 
 def _tensor(tensor: Tensor, label: str, java: str) -> Iterator[str]:
     elements = tensor.torch()
-    yield f"{label}: Tensor {tensor.dtype.name.lower()} {list(tensor.shape)} {tensor.memory_format.name.lower()}"
+    layout = tensor.memory_format.name.lower()
+    yield f"{label}: Tensor {tensor.dtype.name.lower()} {list(tensor.shape)} {layout}"
     yield f"    {_summary(elements)}"
     order = "" if elements.is_contiguous() else "  // channels vary fastest in this array"
     yield f"    java: {java}.getDataAs{_ARRAY_GETTERS[tensor.dtype.name]}Array(){order}"

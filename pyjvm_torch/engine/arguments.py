@@ -6,13 +6,15 @@ argument, and fills a missing one with None.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyjvm_torch.engine import empties
 from pyjvm_torch.engine.failures import Failure, Throw
 from pyjvm_torch.engine.values import LEAF_NAMES, TYPED_LISTS, DictLongKey, GenericList, Tree, Unfit
 from pyjvm_torch.ptl import Method, ScriptType
+
+Empty = Callable[[ScriptType], Any]
 
 _LEAF_TYPES = {kind: ScriptType(name, ()) for kind, name in LEAF_NAMES.items()}
 _LEAF_KINDS = {name: kind for kind, name in LEAF_NAMES.items()}
@@ -60,8 +62,10 @@ class ArgumentCheck:
                     f"'{parameter.name}' is declared {parameter.type}, and Java passed {found}. "
                     f"{_advice(parameter.type, found, argument)}"
                 )
+            # The full JIT's binding goes by the schema wherever that names one type.
+            inferred = self._lite or parameter.type.name in ("Any", "Union")
             try:
-                prepared.append(self._prepare(argument, found))
+                prepared.append(_prepare(argument, found, empties.empty if inferred else empties.plain))
             except Unfit as unfit:
                 raise self._failure(
                     f"{self._name}() Expected a value of type '{self._spell(found)}' for argument "
@@ -73,8 +77,9 @@ class ArgumentCheck:
         parameters = self._method.parameters
         if count > len(parameters):
             raise self._failure(
-                f"Expected at most {len(parameters) + 1} argument(s) for operator '{self._name}', but received "
-                f"{count + 1} argument(s).\nBoth counts include self: pass at most {len(parameters)}."
+                f"Expected at most {len(parameters) + 1} argument(s) for operator '{self._name}', "
+                f"but received {count + 1} argument(s).\n"
+                f"Both counts include self: pass at most {len(parameters)}."
             )
         for parameter in parameters[count:]:
             if not parameter.has_default:
@@ -101,46 +106,50 @@ class ArgumentCheck:
             and all(map(self._accepts, declared.args, found.args))
         )
 
-    def _prepare(self, value: Tree, expected: ScriptType) -> Any:
-        """Hold each element to the type of its container, which a phone trusts blindly."""
-        kind = type(value)
-        if kind is tuple and expected.name == "Tuple" and len(value) == len(expected.args):
-            return tuple(self._prepare_each(range(len(value)), value, expected.args))
-        if kind is GenericList and expected.name == "List":
-            if not value and expected.args[0].name not in ("bool", "int", "float"):
-                return empties.empty(expected)
-            if value:
-                return self._prepare_each(range(len(value)), value, expected.args * len(value))
-        if isinstance(value, dict) and expected.name == "Dict" and _key_type(value) == expected.args[0]:
-            if value:
-                items = list(value.values())
-                return dict(zip(value, self._prepare_each(value, items, expected.args[1:] * len(items))))
-            if expected.args[1] == _TENSOR:
-                return empties.empty(expected)
-        if java_type(value) != expected:
-            raise Unfit(
-                f"is {java_type(value)} where {expected} belongs",
-                "Java types a list or dict by its first element: give all the others that type too",
-            )
-        return empties.empty(expected) if kind in _TYPED_LIST_TYPES and not value else value
-
-    def _prepare_each(self, indices: Any, items: Sequence[Tree], types: Sequence[ScriptType]) -> list[Any]:
-        if list(map(_LEAF_TYPES.get, map(type, items))) == list(types):
-            return list(items)
-        prepared = []
-        for index, item, expected in zip(indices, items, types):
-            try:
-                prepared.append(self._prepare(item, expected))
-            except Unfit as unfit:
-                raise unfit.inside(index) from None
-        return prepared
-
     def _failure(self, message: str) -> Failure:
         parameters = ", ".join(
             f"{parameter.name}: {parameter.type}{' = ...' if parameter.has_default else ''}"
             for parameter in self._method.parameters
         )
         return Failure(Throw.CPP, f"{message}\nDeclaration: {self._method.name}({parameters})")
+
+
+def _prepare(value: Tree, expected: ScriptType, empty: Empty) -> Any:
+    """Hold each element to the type of its container, which a phone trusts blindly."""
+    kind = type(value)
+    if kind is tuple and expected.name == "Tuple" and len(value) == len(expected.args):
+        return tuple(_prepare_each(range(len(value)), value, expected.args, empty))
+    if kind is GenericList and expected.name == "List":
+        if not value and expected.args[0].name not in ("bool", "int", "float"):
+            return empty(expected)
+        if value:
+            return _prepare_each(range(len(value)), value, expected.args * len(value), empty)
+    if isinstance(value, dict) and expected.name == "Dict" and _key_type(value) == expected.args[0]:
+        if value:
+            items = list(value.values())
+            return dict(zip(value, _prepare_each(value, items, expected.args[1:] * len(items), empty)))
+        if expected.args[1] == _TENSOR:
+            return empty(expected)
+    if java_type(value) != expected:
+        raise Unfit(
+            f"is {java_type(value)} where {expected} belongs",
+            "Java types a list or dict by its first element: give all the others that type too",
+        )
+    return empty(expected) if kind in _TYPED_LIST_TYPES and not value else value
+
+
+def _prepare_each(
+    indices: Any, items: Sequence[Tree], types: Sequence[ScriptType], empty: Empty
+) -> list[Any]:
+    if list(map(_LEAF_TYPES.get, map(type, items))) == list(types):
+        return list(items)
+    prepared = []
+    for index, item, expected in zip(indices, items, types):
+        try:
+            prepared.append(_prepare(item, expected, empty))
+        except Unfit as unfit:
+            raise unfit.inside(index) from None
+    return prepared
 
 
 def java_type(value: Tree) -> ScriptType:

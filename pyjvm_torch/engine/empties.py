@@ -30,18 +30,17 @@ class _EmptyList(list[Any]):
 class _VanishingTensor:
     """Asked for its class, it takes itself out of its dict."""
 
+    # pybind holds no reference of its own to the value that it is looking at.
+    latest: _VanishingTensor
+
     def __init__(self, home: dict[Any, Any]) -> None:
         self.home = home
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
+        _VanishingTensor.latest = self
         self.home.clear()
         return torch.Tensor
-
-
-class _EmptyDict(dict[Any, Any]):
-    # pybind holds no reference of its own to the value that it is looking at.
-    witness: _VanishingTensor
 
 
 _WITNESSES = {"bool": False, "int": 0, "float": 0.0, "str": "", "None": None}
@@ -51,9 +50,14 @@ def empty(container: ScriptType) -> Any:
     """An empty list of any type, or an empty dict of tensors. Good for one call."""
     if container.name == "List":
         return _EmptyList([witness(container.args[0])])
-    dictionary = _EmptyDict()
-    dictionary.witness = dictionary[witness(container.args[0])] = _VanishingTensor(dictionary)
+    # Not a subclass, which the binding would try to compile as TorchScript.
+    dictionary: dict[Any, Any] = {}
+    dictionary[witness(container.args[0])] = _VanishingTensor(dictionary)
     return dictionary
+
+
+def plain(container: ScriptType) -> Any:
+    return [] if container.name == "List" else {}
 
 
 def witness(of: ScriptType) -> Any:

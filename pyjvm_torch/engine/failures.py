@@ -31,8 +31,8 @@ class Failure(Error):
 
 
 # The lite interpreter appends its debug trace to every c10::Error, and to nothing else.
-_DEBUG_TRACE = re.compile(r"\n\s*(Debug info for handle|Module hierarchy)")
-_EMPTY_TRACE = re.compile(r"\s*Debug info for handle\(s\):[^\n]*was not found\.")
+_DEBUG_TRACE = re.compile(r"\n\s*(Debug info for handle|Module hierarchy|debug_handle:)")
+_EMPTY_TRACE = re.compile(r"\s*(Debug info for handle\(s\):[^\n]*was not found\.|debug_handle:-1)")
 _SCRIPT_TRACE = "The following operation failed in the TorchScript interpreter"
 _STANDARD_TEXTS = {"list index out of range": Throw.INDEX_OUT_OF_BOUNDS, "division by 0": Throw.RUNTIME}
 

@@ -21,7 +21,7 @@ from pyjvm_torch.ptl import Admission, Target
 class Interpreter:
     def __init__(self, admission: Admission, target: Target, build_native: Callable[[str], str]) -> None:
         model = admission.model
-        if model.needs_xnnpack and not hasattr(torch.ops.prepacked, "conv2d_clamp_run"):
+        if model.needs_xnnpack and not has_xnnpack():
             raise SetupError(
                 f"This model is prepacked for XNNPACK, which torch {torch.__version__} was built without. "
                 "Install 'torch<2.13', or use the release runtime."
@@ -37,7 +37,10 @@ class Interpreter:
         }
         self._as_phone = state.as_lite if target.lite else state.as_full
         try:
-            self._run = self._as_phone(_load_lite if target.lite else _load_full, admission.content)
+            with warnings.catch_warnings():
+                # torch deprecates both loaders, which is not the app's concern.
+                warnings.simplefilter("ignore")
+                self._run = self._as_phone(_load_lite if target.lite else _load_full, admission.content)
         except Exception as error:
             raise Failure(
                 Throw.CPP,
@@ -68,13 +71,14 @@ class Interpreter:
         return Failure(failure.throw, nnapi.explain(str(failure)))
 
 
+def has_xnnpack() -> bool:
+    return bool(torch._C._jit_get_schemas_for_operator("prepacked::conv2d_clamp_run"))
+
+
 def _load_lite(content: bytes) -> Any:
     return torch._C._load_for_lite_interpreter_from_buffer(content, None).run_method
 
 
 def _load_full(content: bytes) -> Any:
-    with warnings.catch_warnings():
-        # torch deprecates TorchScript, which is not the app's concern.
-        warnings.simplefilter("ignore")
-        module = torch.jit.load(io.BytesIO(content)).eval()._c
+    module = torch.jit.load(io.BytesIO(content)).eval()._c
     return lambda name, arguments: module._get_method(name)(*arguments)

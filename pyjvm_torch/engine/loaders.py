@@ -13,9 +13,9 @@ def check_loader(loader: str, target: Target) -> None:
         if target.lite:
             raise Failure(
                 Throw.UNSATISFIED_LINK,
-                f'dlopen failed: library "libpytorch_jni.so" not found\n{loader} needs the full JIT, and the '
-                f"target is {target}. Use LiteModuleLoader.{method}, or set the target to full:{target.release} "
-                "if the app depends on pytorch_android.",
+                f'dlopen failed: library "libpytorch_jni.so" not found\n{loader} needs the full JIT, '
+                f"and the target is {target}. Use LiteModuleLoader.{method}, or set the target to "
+                f"full:{target.release} if the app depends on pytorch_android.",
             )
     elif not target.lite or (java_class == "LitePyTorchAndroid" and target.release != "2.1.0"):
         instead = "LiteModuleLoader" if target.lite else "Module.load or PyTorchAndroid"

@@ -115,11 +115,17 @@ def _tensor(tensor: torch.Tensor) -> torch.Tensor:
             f"at::Tensor scalar type {_scalar_type_name(tensor)} is not supported on java side",
             f"Cast it in the model with {cast_advice(tensor)}",
         )
-    if tensor.layout is not torch.strided or not tensor.is_cpu or tensor.is_nested:
+    if (
+        tensor.layout is not torch.strided
+        or tensor.is_meta
+        or tensor.is_cuda
+        or getattr(tensor, "is_nested", False)
+    ):
         raise Unfit("Only dense CPU tensors are supported on java side", "Make it one in the model")
     if tensor.dim() > MAX_RANK or tensor.numel() * tensor.element_size() > MAX_BYTES:
         raise Unfit(
-            f"A tensor of shape {list(tensor.shape)} is past the limit of {MAX_BYTES:,} bytes or rank {MAX_RANK}",
+            f"A tensor of shape {list(tensor.shape)} is past the limit of "
+            f"{MAX_BYTES:,} bytes or rank {MAX_RANK}",
             "Return it in parts",
         )
     return tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)

@@ -27,10 +27,11 @@ def as_lite(function: Callable[..., Any], *arguments: Any) -> Any:
     qengine = _C._get_qengine()
     _C._set_qengine(_PHONE_QENGINE)
     try:
-        if _C.is_grad_enabled() and _C.get_default_dtype() is torch.float32 and not _any_autocast():
-            if not _C.is_inference_mode_enabled():
-                with _LITE_GUARD:
-                    return function(*arguments)
+        # Asking costs a tenth of setting, and the caller has seldom changed anything.
+        changed = _any_autocast() or _C.is_inference_mode_enabled() or not _C.is_grad_enabled()
+        if not changed and _C.get_default_dtype() is torch.float32:
+            with _LITE_GUARD:
+                return function(*arguments)
         with _defaults(), _LITE_GUARD:
             return function(*arguments)
     finally:

@@ -16,6 +16,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 from pyjvm_torch import files
@@ -57,6 +58,8 @@ def main(host_python: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = _take_standard_output()
     faulthandler.enable()
+    # Old releases warn about their own dependencies on import.
+    warnings.simplefilter("ignore")
 
     from pyjvm_torch.engine.copying import CopyingEndpoint
     from pyjvm_torch.engine.service import Service
@@ -67,7 +70,10 @@ def main(host_python: str) -> None:
     os.write(replies, _GREETING + LENGTH.pack(len(path)) + path)
     while doorbell := os.read(0, LENGTH.size):
         (request_size,) = LENGTH.unpack(doorbell)
+        # Ctrl-C ends a worker that is in a call, which nothing else can cut short, and spares an idle one.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         reply = endpoint.answer(shared.at_least(request_size), request_size)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         end = request_size + len(reply)
         shared.at_least(end)[request_size:end] = reply
         os.write(replies, LENGTH.pack(len(reply)))

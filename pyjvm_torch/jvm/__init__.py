@@ -1,7 +1,7 @@
 """The one JVM of this process, and the in-process transport to it."""
 
 from pyjvm_torch.jvm.classes import java_errors, jclass, set_class_finder, translate
-from pyjvm_torch.jvm.owner import configure, is_running, setting, start
+from pyjvm_torch.jvm.owner import configure, is_running, set_property, setting, start
 
 __all__ = [
     "configure",
@@ -9,6 +9,7 @@ __all__ = [
     "java_errors",
     "jclass",
     "set_class_finder",
+    "set_property",
     "setting",
     "start",
     "translate",

@@ -15,7 +15,7 @@ _finder: ClassFinder | None = None
 
 
 def set_class_finder(finder: ClassFinder | None) -> ClassFinder | None:
-    """Have ``jclass`` ask ``finder`` first; it returns a JPype class or None. Returns the finder it replaces."""
+    """Have ``jclass`` first ask ``finder``, which gives a JPype class or None. Returns the old finder."""
     global _finder
     previous, _finder = _finder, finder
     return previous
@@ -35,8 +35,9 @@ def jclass(name: str) -> Any:
             return jpype.JClass(name)
         except TypeError:
             raise UsageError(
-                f"No Java class {name!r} was found. Give its full name, and add its source to pyjvm_sources or "
-                "its jar to pyjvm_classpath. Outside pytest, call pyjvm_torch.jvm.configure(classpath=[...])."
+                f"No Java class {name!r} was found. Give its full name, and add its source to "
+                "pyjvm_sources or its jar to pyjvm_classpath. Outside pytest, call "
+                "pyjvm_torch.jvm.configure(classpath=[...])."
             ) from None
 
 

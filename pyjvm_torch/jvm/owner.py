@@ -30,6 +30,7 @@ _OPTIONS = (
 _lock = threading.RLock()
 _classpath: list[Path] = []
 _options: list[str] = []
+_properties: dict[str, str | None] = {}
 _running = False
 _forked = False
 
@@ -59,6 +60,23 @@ def start() -> None:
         with _lock:
             if not _running:
                 _start()
+
+
+def set_property(name: str, value: str | None) -> str | None:
+    """Set or clear a Java system property, now or once the JVM starts. Returns the value that it had."""
+    with _lock:
+        if _running:
+            return _set_in_java(name, value)
+        previous, _properties[name] = _properties.get(name), value
+        return previous
+
+
+def _set_in_java(name: str, value: str | None) -> str | None:
+    import jpype
+
+    system = jpype.JClass("java.lang.System")
+    previous = system.clearProperty(name) if value is None else system.setProperty(name, value)
+    return None if previous is None else str(previous)
 
 
 def setting(name: str) -> str:
@@ -102,13 +120,16 @@ def _start() -> None:
             f"Java {runtime.version} at {runtime.home} did not start: {error}. "
             "Check the JVM options and JAVA_TOOL_OPTIONS, or set JAVA_HOME to another JDK."
         ) from None
-    # pytest and others switch the handler again later, so from here on those calls do nothing.
-    faulthandler.enable = faulthandler.disable = _do_nothing  # type: ignore[assignment]
+    # pytest and others switch it back on later, so from here on that call does nothing.
+    faulthandler.enable = lambda *_, **__: None
     # JPype's hooks ask Java to collect after Python does, which hangs in a forked child.
     gc.callbacks[:] = [hook for hook in gc.callbacks if "jpype" not in str(getattr(hook, "__module__", ""))]
     jpype.JClass("pyjvm.host.Embedding").offerEngine(
         jpype.JProxy("java.util.function.BiFunction", dict={"apply": _connect})
     )
+    for name, value in _properties.items():
+        if value is not None:
+            _set_in_java(name, value)
     atexit.register(_stop)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_abandon)
@@ -116,10 +137,6 @@ def _start() -> None:
         # The starting thread is no daemon to Java, and the exit would wait for it.
         jpype.JClass("java.lang.Thread").detach()
     _running = True
-
-
-def _do_nothing(*_: object, **__: object) -> None:
-    pass
 
 
 def _connect(control_address: int, grow: Callable[[int], None]) -> Any:

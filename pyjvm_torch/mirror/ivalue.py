@@ -59,7 +59,7 @@ class IValue(View, Held):
         tree = to_tree(items, parse_type(f"List[{element}]"), "values")
         if type(tree) is not wanted:
             raise UsageError(
-                f"values[0] is a {kind_of(tree[0])}, and a {KINDS[wanted]} holds only {element}. Cast the values."
+                f"values[0] is a {kind_of(tree[0])}, and a {KINDS[wanted]} holds only {element}. Cast it."
             )
         return cls._wrap(bridge().build(tree))
 

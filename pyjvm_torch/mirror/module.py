@@ -38,8 +38,8 @@ class Module(View):
     ) -> Module:
         """Load with the loader that an app on ``target`` would use.
 
-        ``target`` and ``runtime`` default to ``lite:2.1.0`` and ``host``, or to pytest's settings. The keys of
-        ``extra_files`` name extra files in the model, whose contents then replace its values.
+        ``target`` and ``runtime`` default to ``lite:2.1.0`` and ``host``, or to pytest's settings. The keys
+        of ``extra_files`` name extra files in the model, whose contents then replace its values.
         """
         file = str(Path(_text(path, "path")).absolute())
         if not isinstance(target, Target):

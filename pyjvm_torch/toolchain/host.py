@@ -18,14 +18,14 @@ def classpath() -> list[Path]:
     """All that a JVM needs. Order matters: our ``NativePeer`` must come before the jar's."""
     api = jars.pinned("api")
     return [
-        javac.compile_java(sources("frame", "host"), [*api, android_signatures()]),
+        javac.compile_java(sources("frame", "host", "torchvision"), [*api, android_signatures()]),
         *api,
         _launch_settings(),
     ]
 
 
 def android_signatures() -> Path:
-    """The one Android class that the loaders' signatures name, for compilers and reflection only."""
+    """The Android classes that our signatures name, for compilers and reflection only."""
     return javac.compile_java(sources("stubs"))
 
 

@@ -38,8 +38,20 @@ class Artifact(NamedTuple):
 
 def pinned(group: str) -> list[Path]:
     """The files listed in ``pins/<group>.txt``, in order, downloaded on first use."""
+    return [_fetch(artifact, digest) for artifact, digest in _pins(group)]
+
+
+def is_cached(group: str) -> bool:
+    return all((cache.root() / "jars" / _entry_name(*pin)).is_dir() for pin in _pins(group))
+
+
+def _pins(group: str) -> list[tuple[Artifact, str]]:
     lines = (PINS / f"{group}.txt").read_text(encoding="utf-8").splitlines()
-    return [_fetch(Artifact.parse(coordinate), digest) for coordinate, digest in map(str.split, lines)]
+    return [(Artifact.parse(coordinate), digest) for coordinate, digest in map(str.split, lines)]
+
+
+def _entry_name(artifact: Artifact, digest: str) -> str:
+    return f"{artifact.name}-{digest[:16]}"
 
 
 def _fetch(artifact: Artifact, pinned_digest: str) -> Path:
@@ -51,7 +63,7 @@ def _fetch(artifact: Artifact, pinned_digest: str) -> Path:
                 f"It was discarded. Check your proxy and Maven mirror ({MIRROR_VARIABLE}), then try again."
             )
 
-    return cache.entry("jars", f"{artifact.name}-{pinned_digest[:16]}", build) / artifact.file_name
+    return cache.entry("jars", _entry_name(artifact, pinned_digest), build) / artifact.file_name
 
 
 def download(artifact: Artifact, folder: Path) -> Path:
@@ -66,14 +78,14 @@ def download(artifact: Artifact, folder: Path) -> Path:
             downloaded = component.artifact(artifact.classifier, artifact.packaging).resolve()
         except (RuntimeError, requests.RequestException) as error:
             raise SetupError(
-                f"Cannot download {artifact.group}:{artifact.name}:{artifact.version}: {hide_passwords(error)}. "
+                f"Cannot download {':'.join(artifact[:3])}: {hide_passwords(error)}. "
                 f"Check the network, or name repositories that have it in {MIRROR_VARIABLE}."
             ) from None
         return Path(downloaded).rename(folder / artifact.file_name)
 
 
-def hide_passwords(error: Exception) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", str(error))
+def hide_passwords(text: object) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", str(text))
 
 
 def maven(repository: Path) -> Any:

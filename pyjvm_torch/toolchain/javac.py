@@ -74,11 +74,11 @@ def content_key(paths: Iterable[Path]) -> str:
     return cache.key(*parts)
 
 
-def _run_ecj(runner: java.Java, arguments: Sequence[str], scratch: Path) -> None:
+def run_tool(runner: java.Java, arguments: Sequence[str], scratch: Path) -> tuple[int, str]:
+    """Run a compiler on its own JVM, and return its exit status and output."""
     # A file of arguments, because a long classpath overflows the command line on Windows.
     argument_file = scratch / "arguments"
-    command = ["-jar", str(*jars.pinned("ecj")), "-nowarn", "-Xemacs", *arguments]
-    quoted = ('"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"' for word in command)
+    quoted = ('"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"' for word in arguments)
     argument_file.write_bytes(os.fsencode("\n".join(quoted)))
     quick_start = ["-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-Dstderr.encoding=UTF-8"]
     result = subprocess.run(
@@ -91,12 +91,18 @@ def _run_ecj(runner: java.Java, arguments: Sequence[str], scratch: Path) -> None
         check=False,
     )
     argument_file.unlink()
-    if result.returncode == 0:
+    return result.returncode, result.stdout.strip()
+
+
+def _run_ecj(runner: java.Java, arguments: Sequence[str], scratch: Path) -> None:
+    command = ["-jar", str(*jars.pinned("ecj")), "-nowarn", "-Xemacs", *arguments]
+    status, output = run_tool(runner, command, scratch)
+    if status == 0:
         return
-    problems = [Problem(Path(file), int(line), text) for file, line, text in _PROBLEM.findall(result.stdout)]
+    problems = [Problem(Path(file), int(line), text) for file, line, text in _PROBLEM.findall(output)]
     if not problems:
         raise SetupError(
-            f"The Java compiler failed on {runner.home}:\n{result.stdout.strip()}\n"
+            f"The Java compiler failed on {runner.home}:\n{output}\n"
             "Check that the disk has room, or set JAVA_HOME to another JDK."
         )
-    raise CompileError(result.stdout.strip(), problems)
+    raise CompileError(output, problems)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test lint bench soak
+
+# Generate every asset, and replay its golden through the Java API.
+run: $(READY)
+	$(BIN)/pyjvm-torch assets --out build/assets
+	$(BIN)/pyjvm-torch verify build/assets/*.ptl
+
+# Gradle goes first because it generates build/assets, which the Python tests share.
+test: lint
+	$(BIN)/python scripts/gradle.py test
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_java.py
+	git ls-files '*.cpp' '*.h' | xargs $(BIN)/clang-format --dry-run -Werror
+
+bench: $(READY)
+	$(BIN)/python -m bench.speed
+
+soak: $(READY)
+	$(BIN)/python -m bench.soak
+
+$(READY): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable . --group dev
+	touch $@

@@ -1,0 +1,101 @@
+"""``pyjvm-torch doctor``"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib.metadata import version
+
+from pyjvm_torch.cli.options import show
+from pyjvm_torch.errors import Error, SetupError
+from pyjvm_torch.toolchain import cache, jars, java, runtimes
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It downloads nothing. The exit status is 2 if something that is required is broken."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    checks: dict[str, Callable[[], str]] = {
+        "pyjvm-torch": lambda: version("pyjvm-torch"),
+        "Python": lambda: f"{platform.python_version()} at {sys.executable}",
+        "torch": _torch,
+        "JPype": _jpype,
+        "Java": _java,
+        "cache": _cache,
+        "Maven": lambda: jars.hide_passwords(", ".join(jars.repositories())),
+        "jars": _jars,
+        "runtimes": _runtimes,
+        "C++": _compiler,
+    }
+    status = 0
+    for name, check in checks.items():
+        try:
+            show(f"{name:<12} {check()}")
+        except (Error, ImportError, OSError) as error:
+            show(f"{name:<12} BROKEN: {error}")
+            status = 2
+    return status
+
+
+def _torch() -> str:
+    import torch
+
+    from pyjvm_torch.engine.interpreter import has_xnnpack
+
+    if not has_xnnpack():
+        raise SetupError(
+            f"{torch.__version__} lacks XNNPACK, which most .ptl files need. Install 'torch<2.13'."
+        )
+    qnnpack = "qnnpack" in torch.backends.quantized.supported_engines
+    return f"{torch.__version__}, with XNNPACK" + (" and QNNPACK" if qnnpack else "; QNNPACK is missing")
+
+
+def _jpype() -> str:
+    import jpype
+
+    return str(jpype.__version__)
+
+
+def _java() -> str:
+    found = java.find()
+    wanted = os.environ.get("JAVA_HOME")
+    ignored = wanted and os.path.realpath(wanted) != os.path.realpath(found.home)
+    return f"{found.version} at {found.home}" + (f" (JAVA_HOME, {wanted}, is no Java 11+)" if ignored else "")
+
+
+def _cache() -> str:
+    root = cache.root()
+    sections = [folder for folder in sorted(root.glob("*")) if folder.is_dir()]
+    counts = [f"{section.name} {sum(entry.is_dir() for entry in section.iterdir())}" for section in sections]
+    summary = f"{root} ({'entries: ' + ', '.join(counts) if counts else 'empty'})"
+    try:
+        tempfile.TemporaryFile(
+            dir=next(folder for folder in (root, *root.parents) if folder.exists())
+        ).close()
+    except OSError as error:
+        if not jars.is_cached("api"):
+            raise SetupError(f"{root} cannot be written: {error.strerror}. Set PYJVM_TORCH_CACHE.") from None
+        return f"{summary}, read-only"
+    return summary
+
+
+def _jars() -> str:
+    groups = sorted(pins.stem for pins in jars.PINS.glob("*.txt"))
+    cached = [group for group in groups if jars.is_cached(group)]
+    missing = [group for group in groups if group not in cached]
+    return f"cached: {', '.join(cached) or 'none'}; fetched when needed: {', '.join(missing) or 'none'}"
+
+
+def _runtimes() -> str:
+    return ", ".join(runtime.release for runtime in runtimes.installed()) or "none; installed when needed"
+
+
+def _compiler() -> str:
+    command = os.environ.get("CXX", "c++")
+    return shutil.which(command.split(" ")[0]) or f"{command} is missing; only NNAPI needs it"

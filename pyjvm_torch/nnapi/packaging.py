@@ -58,7 +58,6 @@ class Runner(torch.nn.Module):
             self.session.templates = self.shape_compute_module.prepare(ser_model, inputs)
             compilation = torch.classes._nnapi.Compilation()
             compilation.init(ser_model, self.weights)
-            self.session.compilation = compilation
 
         arranged = [
             (tensor.permute(0, 2, 3, 1) if self.inp_mem_fmts[index] == 1 else tensor).contiguous()
@@ -66,6 +65,9 @@ class Runner(torch.nn.Module):
         ]
         outputs = [template.clone() for template in self.session.templates]
         compilation.run(arranged, outputs)
+        # Only now, so that an input which NNAPI refuses does not fix the flexible sizes.
+        if self.session.compilation is None:
+            self.session.compilation = compilation
         return [
             tensor.permute(0, 3, 1, 2) if self.out_mem_fmts[index] == 1 else tensor
             for index, tensor in enumerate(outputs)

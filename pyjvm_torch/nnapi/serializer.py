@@ -31,6 +31,8 @@ _POOL_PADDING, _CONV_PADDING = 1, 3
 
 
 class Serializer(_NnapiSerializer):
+    ADDER_MAP = _NnapiSerializer.ADDER_MAP | {"aten::view": _NnapiSerializer.ADDER_MAP["aten::reshape"]}
+
     def __init__(self) -> None:
         super().__init__(config=None)
 
@@ -38,14 +40,15 @@ class Serializer(_NnapiSerializer):
         if node.kind() not in self.ADDER_MAP:
             raise ConversionError(
                 f"Unsupported node kind {nodes.describe(node)}: PyTorch cannot convert it to NNAPI. "
-                "Replace it, or lower only a part of the model."
+                f"{nodes.advice(node) or 'Replace it, or lower only a part of the model.'}"
             )
         try:
             super().add_node(node)
         # The converter refuses with bare Exception and AssertionError.
         except Exception as error:
             reason = str(error).strip() or "The converter does not support these arguments."
-            raise ConversionError(f"Cannot convert {nodes.describe(node)} to NNAPI: {reason}") from error
+            message = f"Cannot convert {nodes.describe(node)} to NNAPI: {reason}\n{nodes.advice(node)}"
+            raise ConversionError(message.rstrip()) from error
 
     def add_softmax(self, node: torch.Node) -> None:
         with self._constant(node, "dim", self._nnapi_axis(node)):
@@ -70,13 +73,23 @@ class Serializer(_NnapiSerializer):
     def add_reshape(self, node: torch.Node) -> None:
         """PyTorch flattens in NCHW order, whatever the layout."""
         index, image = self.get_tensor_operand_by_jitval_fixed_size(node.inputsAt(0))
-        if image.dim_order is DimOrder.CHANNELS_LAST and self._argument(node, "shape")[1:] == [-1]:
+        _, shape = self.get_constant_value(node.inputsAt(1))
+        if image.dim_order is DimOrder.CHANNELS_LAST and shape[1:] == [-1]:
             nchw = self.add_anonymous_tensor_operand(image._replace(dim_order=DimOrder.PRESUMED_CONTIGUOUS))
             axes = self.add_immediate_int_vector(_AXIS_IN_NHWC)
             self.add_operation(NNAPI_OperationCode.TRANSPOSE, [index, axes], [nchw])
             index = nchw
         with _replaced(self.jitval_operand_map, node.inputsAt(0), index):
             super().add_reshape(node)
+
+    def add_linear(self, node: torch.Node) -> None:
+        """NNAPI has no layer without a bias, and the converter makes one up only for convolutions."""
+        if self._argument(node, "bias") is not None:
+            super().add_linear(node)
+            return
+        zeros = torch.zeros(len(self._argument(node, "weight")), dtype=torch.float32)
+        with _replaced(self.constants, node.namedInput("bias"), (torch.TensorType.get(), zeros)):
+            super().add_linear(node)
 
     def add_slice(self, node: torch.Node) -> None:
         """Replaces a method that rounds lengths down, drops the step of ``[::2]``, and ignores NHWC."""

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pyjvm_torch import ParityError, nnapi
 from pyjvm_torch.nnapi.serializer import Serializer
-from tests.nnapi.models import ROUTES, assert_same, spec_of, trace
+from tests.nnapi.models import ROUTES, Function, assert_same, spec_of, trace
 
 pytestmark = pytest.mark.usefixtures("qnnpack")
 
@@ -110,6 +110,19 @@ def test_corrections_hold_for_flexible_sizes(make, nhwc):
     assert_same(lowered(x), model(x))
 
 
+@pytest.mark.parametrize("nhwc", [False, True])
+def test_a_head_of_view_and_linear_without_bias(nhwc):
+    model = nn.Sequential(Function(lambda x: x.view(x.size(0), -1)), nn.Linear(24, 2, bias=False))
+    x = image(2, 3, 2, 4)
+    assert_same(nnapi.lower(trace(model, x), spec_of(nnapi.nhwc(x) if nhwc else x))(x), model(x))
+
+
+def test_flatten_of_nhwc_is_told_what_to_write():
+    x = image(nhwc=True)
+    with pytest.raises(nnapi.ConversionError, match=r"(?s)not supported on NHWC.*write x.reshape"):
+        nnapi.lower(trace(nn.Flatten(), x), spec_of(x))
+
+
 def test_a_quantised_average_counts_its_padding():
     model, x = nn.AvgPool2d(3, 1, 1), torch.quantize_per_tensor(image(), 0.03, 100, torch.quint8)
     assert_same(nnapi.lower(trace(model, x), spec_of(x))(x), model(x))
@@ -139,6 +152,8 @@ def test_a_flexible_resize_refuses_the_sizes_at_which_it_would_be_wrong():
         (lambda: lambda x: x.detach(), "computes nothing"),
         (lambda: lambda x: ((x.relu(), x.sigmoid()), x + x), "flat tuple of tensors"),
         (lambda: nn.Tanh(), "Unsupported node kind aten::tanh"),
+        (lambda: nn.BatchNorm2d(3), "only where it follows a convolution"),
+        (lambda: nn.Conv2d(3, 2, 3, padding="same"), "Give the padding as numbers"),
         (lambda: nn.Hardtanh(0.0, 5.0), "hardtanh with args"),
         (lambda: lambda x: x[:, 2:1], "start value should be less"),
     ],

@@ -115,6 +115,20 @@ def test_a_second_shape_is_refused_with_nnapis_reason(route):
     assert_same(first, X.relu())
 
 
+def test_a_refused_first_call_does_not_fix_the_flexible_sizes():
+    lowered = nnapi.lower(trace(nn.ReLU(), X), spec_of(torch.zeros(0, 3)))
+    with pytest.raises(RuntimeError, match="the model was built for"):
+        lowered(X.t())
+    assert_same(lowered(X), X.relu())
+
+
+def test_a_scripted_model_that_does_not_convert_is_told_to_be_traced():
+    x = torch.zeros(1, 1, 2, 2)
+    with pytest.raises(nnapi.ConversionError, match="trace it instead") as caught:
+        nnapi.lower(torch.jit.script(nn.Upsample(scale_factor=2)), spec_of(x))
+    assert "code/__torch__" not in str(caught.value)
+
+
 def test_flexible_sizes_do_not_broadcast():
     lowered = nnapi.lower(trace(torch.add, X, X), spec_of(torch.zeros(0, 3), torch.zeros(0, 3)))
     with pytest.raises(torch.jit.Error, match="cannot broadcast flexible sizes"):

@@ -3,6 +3,8 @@
 The operands are buffers and attributes, because TorchScript would fold constants away. Java has no bool,
 half or complex tensors, so such results are cast or split. Everything here must run on PyTorch 2.1.0 as it is
 built for phones, without LAPACK or FBGEMM.
+
+A few families have further methods, for what the Java suite cannot ask of ``android_api_module``.
 """
 
 from typing import Any

@@ -1,6 +1,7 @@
 """A tensor's properties, and the methods that make or fill one."""
 
 import torch
+from torch import Tensor
 
 from families import Family, Results, family
 
@@ -61,3 +62,7 @@ class TensorGeneral(Family):
             "put_": x.clone().put_(rows, y[0, :2]),
             "repeat": x.repeat(2, 1),
         }
+
+    @torch.jit.export
+    def doubleInPlace(self, x: Tensor) -> None:
+        x.mul_(2)

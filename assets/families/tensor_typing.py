@@ -1,6 +1,7 @@
 """Casts. A dtype that Java lacks is cast back, which shows what it kept."""
 
 import torch
+from torch import Tensor
 
 from families import Family, Results, family, uniform
 
@@ -37,3 +38,7 @@ class TensorTyping(Family):
             "result_type": wide.to(torch.result_type(wide, x)),
             "can_cast": (torch.can_cast(wide.dtype, x.dtype), torch.can_cast(x.dtype, wide.dtype)),
         }
+
+    @torch.jit.export
+    def toBool(self, x: Tensor) -> Tensor:
+        return x.to(torch.bool)

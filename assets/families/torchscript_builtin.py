@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from families import Family, Results, family
 
 
@@ -13,6 +15,7 @@ class TorchScriptBuiltin(Family):
         self.x, self.y = 2.75, -0.4
         self.yes, self.no = True, False
         self.text, self.word = "  the Lite interpreter, the end ", "the"
+        self.calls = 0
 
     def forward(self) -> Results:
         i, j, x, y, yes, no, text, word = (
@@ -84,3 +87,14 @@ class TorchScriptBuiltin(Family):
             "classes": (word.isalpha(), word.isdigit(), word.isalnum(), word.isspace()),
             "case": (word.islower(), word.isupper(), word.istitle()),
         }
+
+    @torch.jit.export
+    def countCalls(self) -> int:
+        self.calls += 1
+        return self.calls
+
+    @torch.jit.export
+    def requirePositive(self, number: int) -> int:
+        if number <= 0:
+            raise ValueError("not positive")
+        return number

@@ -1,6 +1,7 @@
 """TorchScript's lists and dicts."""
 
 import torch
+from torch import Tensor
 
 from families import Family, Results, family
 
@@ -74,3 +75,24 @@ class TorchScriptCollection(Family):
             "dict values": (list(ages.values()), list(names.values())),
             "dict items": list(ages.items()),
         }
+
+    @torch.jit.export
+    def floatAt(self, values: list[float], index: int) -> float:
+        return values[index]
+
+    @torch.jit.export
+    def stack(self, tensors: list[Tensor]) -> Tensor:
+        return torch.stack(tensors)
+
+    @torch.jit.export
+    def lookUp(self, table: dict[str, list[str]], key: str) -> list[str]:
+        return table[key]
+
+    @torch.jit.export
+    def signs(self, values: list[int]) -> list[bool]:
+        return [value > 0 for value in values]
+
+    @torch.jit.export
+    def append(self, values: list[int], value: int = 7) -> list[int]:
+        values.append(value)
+        return values

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections import Counter
 
 from pyjvm_torch.cli.options import add_target, show
@@ -43,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _show_operators(outcomes: list[Outcome]) -> None:
+    # Kernels' warnings would break into the table.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     from pyjvm_torch.exporter.assets.coverage import checked_operators
 
     operators = {outcome.name: checked_operators(outcome.path) for outcome in outcomes}

@@ -6,6 +6,7 @@ away from the caller. It reads a request on standard input and reports events, a
 
 from __future__ import annotations
 
+import dataclasses
 import importlib.machinery
 import importlib.util
 import json
@@ -45,7 +46,7 @@ def main() -> None:
 def _serve(request: dict[str, Any], tell: Callable[..., None]) -> None:
     definitions = Path(request["definitions"])
     try:
-        _import(definitions)
+        _import(definitions, request["path"])
     except (Exception, SystemExit) as error:
         tell(event="unusable", message=_describe(error))
         return
@@ -68,32 +69,34 @@ def _serve(request: dict[str, Any], tell: Callable[..., None]) -> None:
             kind = "broken" if isinstance(error, SetupError) else "failed"
             tell(event=kind, name=asset.name, message=_describe(error))
         else:
-            # Again, for what the function itself imported.
+            # Only now, for what the function itself imported.
             imported = list(map(str, sources.local_imports(definitions.parent)))
-            tell(
-                event="built",
-                name=asset.name,
-                declared=declared,
-                depends=asset.depends,
-                imports=imported,
-                repairs=repairs,
-            )
+            made_from = sources.Provenance(declared, asset.depends, imported, sources.imported_packages())
+            tell(event="built", name=asset.name, made_from=dataclasses.asdict(made_from), repairs=repairs)
 
 
-def _import(definitions: Path) -> None:
-    name = definitions.stem
+def _import(definitions: Path, callers_path: list[str]) -> None:
+    # Python takes cached bytecode for current after an edit that keeps the size and falls in the same second.
+    sys.dont_write_bytecode = True
+    root = next(folder for folder in definitions.parents if not (folder / "__init__.py").is_file())
+    ahead = [str(root), *(folder for folder in callers_path if folder not in sys.path)]
+    # The last two as for `python FILE` and `python -m`, but where they hide nothing.
+    sys.path[:] = [*ahead, *sys.path, str(definitions.parent), str(Path.cwd())]
+    sys.argv = [str(definitions)]
+    _reset(definitions.parent)
+
+    parts = definitions.relative_to(root).with_suffix("").parts
     # The name ends up in TorchScript code.
-    if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name) or name in sys.modules:
-        name = "asset_definitions"
+    usable = all(part.isascii() and part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+    if usable and len(parts) > 1 and definitions.suffix == ".py" and parts[0] not in sys.modules:
+        # By its full name, for its relative imports, and once, though its package may import it too.
+        importlib.import_module(".".join(parts).removesuffix(".__init__"))
+        return
+    name = definitions.stem if usable and definitions.stem not in sys.modules else "asset_definitions"
     loader = importlib.machinery.SourceFileLoader(name, str(definitions))
     spec = importlib.util.spec_from_file_location(name, definitions, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Python takes cached bytecode for current after an edit that keeps the size and falls in the same second.
-    sys.dont_write_bytecode = True
-    sys.path.insert(0, str(definitions.parent))
-    sys.argv = [str(definitions)]
-    _reset(definitions.parent)
     loader.exec_module(module)
 
 

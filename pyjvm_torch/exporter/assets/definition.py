@@ -70,6 +70,8 @@ def asset(
     if isinstance(depends, (str, os.PathLike)):
         depends = [depends]
     patterns = None if depends is None else [os.fspath(path) for path in depends]
+    if patterns is not None and not all(isinstance(pattern, str) and pattern for pattern in patterns):
+        raise UsageError(f"depends={depends!r} needs the names of files, folders or globs.")
 
     def declare(make: Make) -> Make:
         if not callable(make):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.metadata
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from pyjvm_torch import files
@@ -25,6 +26,7 @@ class Folder:
         self._opened = time.time()
         # Assets share most of their sources.
         self._sha256 = functools.cache(files.sha256)
+        self._fingerprint = functools.cache(sources.fingerprint)
 
     def current(self) -> dict[str, Entry]:
         """The assets that a rebuild would not change."""
@@ -33,6 +35,7 @@ class Folder:
             for name, entry in self._owned().items()
             if entry.sources is not None
             and entry.environment == self._environment
+            and entry.packages == self._fingerprints(entry.packages)
             and entry.sources == self._digests(self._sources(entry.depends or [], entry.imports))
             and entry.outputs == self._manifest.on_disk(name)
         }
@@ -41,23 +44,23 @@ class Folder:
         """The assets that these definitions once gave, and that are not among ``names``."""
         return [name for name in self._owned() if name not in names]
 
-    def install(
-        self, name: str, staging: Path, declared: list[str], depends: list[str] | None, imported: list[str]
-    ) -> None:
+    def install(self, name: str, staging: Path, made_from: sources.Provenance) -> None:
         """Move a built asset in, unless that would overwrite somebody else's file."""
         outputs = {file: files.sha256(staging / file) for file in file_names(name)}
         present = self._manifest.on_disk(name)
         self._refuse_to_overwrite(name, {file: old for file, old in present.items() if old != outputs[file]})
 
-        imports = [sources.relative(Path(path), self._home) for path in imported]
+        depends = made_from.depends
+        imports = [sources.relative(Path(path), self._home) for path in made_from.imports]
         used = self._sources(depends or [], imports)
         known = depends is not None and not any(map(self._changed_meanwhile, used))
         self._manifest.assets[name] = Entry(
             self._owner,
             self._environment,
-            declared,
+            made_from.declared,
             depends,
             imports,
+            self._fingerprints(made_from.packages),
             self._digests(used) if known else None,
             outputs,
             list(present.values()),
@@ -100,6 +103,9 @@ class Folder:
 
     def _digests(self, paths: list[Path]) -> dict[str, str]:
         return {sources.relative(path, self._home): self._sha256(path) for path in sorted(paths)}
+
+    def _fingerprints(self, packages: Iterable[str]) -> dict[str, str]:
+        return {package: self._fingerprint(package) for package in packages}
 
     def _changed_meanwhile(self, path: Path) -> bool:
         """If so, there is no telling whether the asset saw the old content or the new."""

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from pyjvm_torch import files
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.exporter.assets.folder import Folder
-from pyjvm_torch.exporter.assets.sources import CATALOGUE
+from pyjvm_torch.exporter.assets.sources import CATALOGUE, Provenance
 from pyjvm_torch.ptl import DEFAULT_TARGET, Target
 from pyjvm_torch.toolchain import cache
 
@@ -152,9 +152,7 @@ class _Run:
         if event["event"] == "failed":
             raise Error(event["message"])
         if event["event"] == "built":
-            folder.install(
-                event["name"], self.out / _STAGING, event["declared"], event["depends"], event["imports"]
-            )
+            folder.install(event["name"], self.out / _STAGING, Provenance(**event["made_from"]))
         return self._outcome(event["name"], event["event"], event.get("repairs", ()))
 
     def _outcome(self, name: str, state: Any, repairs: Iterable[str] = ()) -> Outcome:
@@ -167,6 +165,7 @@ class _Run:
         staging.mkdir()
         request = {
             "definitions": str(self.definitions),
+            "path": [str(Path(folder).absolute()) for folder in sys.path],
             "staging": str(staging),
             "target": self.target,
             "only": self.only,

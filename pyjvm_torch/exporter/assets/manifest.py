@@ -28,6 +28,8 @@ class Entry:
     declared: list[str]
     depends: list[str] | None
     imports: list[str]
+    # A fingerprint of each installed distribution that was imported.
+    packages: dict[str, str]
     # SHA-256 by path, for the imports and for what `depends` found. None when they are not all known.
     sources: dict[str, str] | None
     # SHA-256 by file name.
@@ -69,9 +71,10 @@ class Manifest:
                 *entry.declared,
                 *(entry.depends or []),
                 *entry.imports,
+                *entry.packages.keys(),
                 *entry.replaced,
             ]
-            if not all(isinstance(text, str) for text in texts):
+            if not all(isinstance(text, str) and text for text in texts):
                 raise ValueError(f"bad entry for {name}")
 
     def save(self) -> None:

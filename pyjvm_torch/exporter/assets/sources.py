@@ -3,30 +3,50 @@
 from __future__ import annotations
 
 import ast
+import functools
 import glob
+import importlib.metadata
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pyjvm_torch import files
+from pyjvm_torch.toolchain import cache
 
 CATALOGUE = files.DATA / "assets" / "catalogue.py"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What building an asset showed about its sources."""
+
+    # All the assets that the definitions declare; none if the same code may declare otherwise next time.
+    declared: list[str]
+    depends: list[str] | None
+    imports: list[str]
+    packages: list[str]
 
 
 def matches(pattern: str, folder: Path) -> list[Path]:
     """The files that one entry of ``depends`` stands for, be it a file, a folder or a glob."""
     named = folder / Path(pattern).expanduser()
     found = [named] if named.exists() else _glob(str(Path(pattern).expanduser()), folder)
-    members = (member for path in found for member in (_glob("**", path) if path.is_dir() else [path]))
+    members = (member for path in found for member in (_walk(path) if path.is_dir() else [path]))
     return [path for path in members if path.is_file() and "__pycache__" not in path.parts]
 
 
 def _glob(pattern: str, folder: Path) -> list[Path]:
     # Unlike pathlib's, this one takes absolute patterns and follows links to folders.
     return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
+
+
+def _walk(folder: Path) -> list[Path]:
+    # A glob would leave out hidden files.
+    return [Path(root, name) for root, _, names in os.walk(folder, followlinks=True) for name in names]
 
 
 def relative(path: Path, folder: Path) -> str:
@@ -52,13 +72,34 @@ def local_imports(folder: Path) -> list[Path]:
     )
 
 
+def imported_packages() -> list[str]:
+    """The installed distributions that the modules imported so far belong to."""
+    return sorted({owner for module in list(sys.modules) for owner in _owners().get(module, [])})
+
+
+@functools.cache
+def _owners() -> Mapping[str, list[str]]:
+    return importlib.metadata.packages_distributions()
+
+
+def fingerprint(package: str) -> str:
+    """Changes with an installed distribution's files, even where its version stays the same."""
+    try:
+        installed = importlib.metadata.distribution(package)
+    except importlib.metadata.PackageNotFoundError:
+        return ""
+    return cache.key(installed.read_text("RECORD") or installed.version)
+
+
 def computes_depends(imports: Iterable[Path]) -> bool:
-    """Whether some ``depends=`` is not a literal, so that only running the code tells what it names today."""
+    """Whether some ``depends`` is not a literal, so that only running the code tells what it names today."""
     trees = (ast.parse(path.read_bytes()) for path in imports if path.suffix == ".py")
-    return any(
-        not isinstance(part, (ast.List, ast.Tuple, ast.Constant, ast.Load))
-        for tree in trees
-        for node in ast.walk(tree)
-        if isinstance(node, ast.keyword) and node.arg == "depends"
-        for part in ast.walk(node.value)
-    )
+    return any(_is_computed(node) for tree in trees for node in ast.walk(tree))
+
+
+def _is_computed(node: ast.AST) -> bool:
+    if isinstance(node, ast.keyword) and node.arg == "depends":
+        literal = (ast.List, ast.Tuple, ast.Constant, ast.Load)
+        return not all(isinstance(part, literal) for part in ast.walk(node.value))
+    # As the key of a dict that is passed with **.
+    return isinstance(node, ast.Constant) and node.value == "depends"

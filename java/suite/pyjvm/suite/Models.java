@@ -14,6 +14,8 @@ import org.pytorch.Module;
 /** A rule that loads assets as an app does, from a fresh copy, and destroys them after the test. */
 public final class Models extends TemporaryFolder {
   static final String API = "android_api_module.ptl";
+  static final String BUILTINS = "torchscript_builtin_ops.ptl";
+  static final String COLLECTIONS = "torchscript_collection_ops.ptl";
 
   private final List<Module> loaded = new ArrayList<>();
 

@@ -9,6 +9,7 @@ import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -71,6 +72,42 @@ public class ModuleTest {
     IValue vector = IValue.from(Tensor.fromBlob(new float[2], new long[] {2}));
     assertNativeError("rank 4 tensor", () -> api.runMethod("contiguousChannelsLast", vector));
     assertEquals(5, api.runMethod("eqInt", IValue.from(5L)).toLong());
+  }
+
+  @Test
+  public void aScriptsOwnErrorIsAPlainRuntimeException() throws IOException {
+    Module builtins = models.load(Models.BUILTINS);
+    RuntimeException error =
+        assertThrows(
+            RuntimeException.class, () -> builtins.runMethod("requirePositive", IValue.from(0L)));
+    assertEquals(RuntimeException.class, error.getClass());
+    assertTrue(error.getMessage(), error.getMessage().contains("not positive"));
+  }
+
+  @Test
+  public void aBadIndexAndABadKeyFailDifferently() throws IOException {
+    Module collections = models.load(Models.COLLECTIONS);
+    assertThrows(
+        ArrayIndexOutOfBoundsException.class,
+        () -> collections.runMethod("floatAt", IValue.listFrom(0.5), IValue.from(1L)));
+    IValue words = IValue.listFrom(IValue.from("word"));
+    IValue table = IValue.dictStringKeyFrom(Collections.singletonMap("here", words));
+    assertNativeError("KeyError", () -> collections.runMethod("lookUp", table, IValue.from("k")));
+  }
+
+  @Test
+  public void eachModuleKeepsItsOwnStateBetweenCalls() throws IOException {
+    Module first = models.load(Models.BUILTINS);
+    assertEquals(1, first.runMethod("countCalls").toLong());
+    assertEquals(2, first.runMethod("countCalls").toLong());
+    assertEquals(1, models.load(Models.BUILTINS).runMethod("countCalls").toLong());
+  }
+
+  @Test
+  public void theFullLoaderIsNotInTheLiteLibrary() throws IOException {
+    String path = models.copy(Models.API).getPath();
+    // UnsatisfiedLinkError, or NoClassDefFoundError once that has stopped a class's initialiser.
+    assertThrows(LinkageError.class, () -> Module.load(path));
   }
 
   @Test

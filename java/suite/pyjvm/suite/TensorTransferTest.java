@@ -2,6 +2,8 @@ package pyjvm.suite;
 
 import static org.junit.Assert.assertArrayEquals;
 import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertThrows;
+import static org.junit.Assert.assertTrue;
 import static org.pytorch.MemoryFormat.CHANNELS_LAST;
 import static org.pytorch.MemoryFormat.CHANNELS_LAST_3D;
 import static org.pytorch.MemoryFormat.CONTIGUOUS;
@@ -82,6 +84,25 @@ public class TensorTransferTest {
     assertLongs(call("eqTensor", tensor), PAIR, CONTIGUOUS, 1, 2);
     ((Buffer) buffer.put(0, 7)).position(1);
     assertLongs(call("eqTensor", tensor), PAIR, CONTIGUOUS, 7, 2);
+  }
+
+  @Test
+  public void aModelWritesIntoTheCallersBuffer() throws IOException {
+    LongBuffer buffer = Tensor.allocateLongBuffer(2).put(1).put(-4);
+    IValue shared = IValue.from(Tensor.fromBlob(buffer, PAIR));
+    models.load("tensor_general_ops.ptl").runMethod("doubleInPlace", shared);
+    assertEquals(2, buffer.get(0));
+    assertEquals(-8, buffer.get(1));
+  }
+
+  @Test
+  public void aDtypeThatJavaLacksIsRefused() throws IOException {
+    Module casts = models.load("tensor_typing_ops.ptl");
+    IValue numbers = IValue.from(Tensor.fromBlob(PLANAR, IMAGE));
+    String message =
+        assertThrows(IllegalArgumentException.class, () -> casts.runMethod("toBool", numbers))
+            .getMessage();
+    assertTrue(message, message.contains("is not supported on java side"));
   }
 
   @Test

@@ -106,6 +106,46 @@ public class ValueTransferTest {
   }
 
   @Test
+  public void aBoolListComesBack() throws IOException {
+    IValue signs = models.load(Models.COLLECTIONS).runMethod("signs", IValue.listFrom(3L, -3L));
+    assertArrayEquals(new boolean[] {true, false}, signs.toBoolList());
+  }
+
+  @Test
+  public void doubleLists() throws IOException {
+    IValue values = IValue.listFrom(0.1, 1e300);
+    IValue last = models.load(Models.COLLECTIONS).runMethod("floatAt", values, IValue.from(-1L));
+    assertEquals(1e300, last.toDouble(), 0);
+  }
+
+  @Test
+  public void tensorLists() throws IOException {
+    long[] pair = {2};
+    IValue rows =
+        IValue.listFrom(
+            Tensor.fromBlob(new int[] {1, 2}, pair), Tensor.fromBlob(new int[] {3, 4}, pair));
+    Tensor stacked = models.load(Models.COLLECTIONS).runMethod("stack", rows).toTensor();
+    assertArrayEquals(new int[] {1, 2, 3, 4}, stacked.getDataAsIntArray());
+  }
+
+  @Test
+  public void containersNest() throws IOException {
+    IValue words = IValue.listFrom(IValue.from("fig"), IValue.from("pear"));
+    IValue table = IValue.dictStringKeyFrom(Collections.singletonMap("fruit", words));
+    IValue found = models.load(Models.COLLECTIONS).runMethod("lookUp", table, IValue.from("fruit"));
+    assertEquals(2, found.toList().length);
+    assertEquals("pear", found.toList()[1].toStr());
+  }
+
+  @Test
+  public void aDefaultIsFilledInAndAListIsPassedAsACopy() throws IOException {
+    IValue sent = IValue.listFrom(1L, 2L);
+    IValue result = models.load(Models.COLLECTIONS).runMethod("append", sent);
+    assertArrayEquals(new long[] {1, 2, 7}, result.toLongList());
+    assertArrayEquals(new long[] {1, 2}, sent.toLongList());
+  }
+
+  @Test
   public void aGenericListTakesTheTypeOfItsFirstElement() {
     IValue generic = IValue.listFrom(IValue.from(4L), IValue.from(5L));
     IValue result = api.runMethod("listIntSumReturnTuple", generic);
@@ -114,8 +154,7 @@ public class ValueTransferTest {
 
   @Test
   public void aReturnedListHasTheKindOfItsElements() throws IOException {
-    Map<String, IValue> results =
-        models.load("torchscript_collection_ops.ptl").forward().toDictStringKey();
+    Map<String, IValue> results = models.load(Models.COLLECTIONS).forward().toDictStringKey();
     assertArrayEquals(new double[] {2.5, 1.25, -0.5}, results.get("list sort").toDoubleList(), 0);
     assertEquals(3, results.get("list of tensors").toTensorList().length);
     assertEquals("p", results.get("list of str").toList()[0].toStr());

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from pyjvm_torch.ptl import calls, rules
+from pyjvm_torch.ptl import calls, named_tuples, rules
 from pyjvm_torch.ptl.findings import Refusal, Unreadable
 from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.program import TRAP
@@ -45,8 +45,11 @@ def admit(content: bytes, target: Target | str, name: str) -> Admission:
     numbers = {site: number for number, site in enumerate(verdict.faults)}
     try:
         trapped = verdict.program.with_traps(numbers) if verdict.program and numbers else None
+        content = trapped or content
+        if named_tuples.would_crash(model, target):
+            content = named_tuples.made_plain(content)
     except Unreadable as error:
         raise Refusal(name, [error.finding]) from None
     covered = {fault.code for fault in verdict.faults.values()} if trapped else set()
     refusals = {each.method or "forward": each.message(name) for each in errors if each.code not in covered}
-    return Admission(model, trapped or content, refusals, messages)
+    return Admission(model, content, refusals, messages)

@@ -16,7 +16,7 @@ MAX_DIRECTORY = 4 * MEGABYTE
 # All records together may inflate to this much, plus a multiple of the file's size.
 INFLATION_ALLOWANCE, MAX_INFLATION = 256 * MEGABYTE, 4
 # Pickles and code are parsed, which costs far more than a CRC does.
-MAX_PARSED, MAX_PARSED_INFLATION = 128 * MEGABYTE, 100
+MAX_PARSED, MAX_PARSED_INFLATION = 128 * MEGABYTE, 30
 
 _ZIP_ERRORS = (
     zipfile.BadZipFile,

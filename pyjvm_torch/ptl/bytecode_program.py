@@ -14,6 +14,8 @@ from pyjvm_torch.ptl.program import TRAP, UNKNOWN, Device, Site, known
 RAISE = "prim::RaiseException"
 
 _FIRST_VERSION_WITH_COUNTS = 6
+# More than any operator takes.
+_MAX_ARGUMENTS = 64
 _UNARY = frozenset({"DEVICE", "DIM", "DTYPE", "IS_CUDA", "NUM_TO_TENSOR", "UNCHECKED_CAST"})
 # The loader insists that these describe exactly as many instructions as there are.
 _DEBUG_RECORDS = ("mobile_debug.pkl", "mobile_debug_handles.pkl", "callstack_debug_map.pkl")
@@ -99,14 +101,13 @@ class _Walk:
         self.devices: set[str] = set()
         # For each instruction that can run, those that can follow it.
         self._successors: dict[int, list[int]] = {}
-        jump_targets = {0}
+        arriving: dict[int, list[Any]] = {0: []}
         for position in range(len(function.instructions)):
-            if position in jump_targets:
-                self._stack.clear()
-            elif position not in self._successors.get(position - 1, ()):
-                continue
-            self._successors[position] = list(self._step(position))
-            jump_targets.update(each for each in self._successors[position] if each != position + 1)
+            if position in arriving:
+                self._stack = arriving.pop(position)
+                self._successors[position] = list(self._step(position))
+                for successor in self._successors[position]:
+                    arriving[successor] = [] if successor in arriving else self._stack[-_MAX_ARGUMENTS:]
 
     def can_return(self, blocked: set[int]) -> bool:
         reached = {0}
@@ -126,8 +127,9 @@ class _Walk:
             if condition is not True:
                 yield position + x
         elif opcode == "JMP":
-            self._stack.clear()
             # A jump back ends a loop's body, and the loop is left sooner or later.
+            if x < 1:
+                self._stack.clear()
             yield position + max(x, 1)
         elif opcode == "LOOP":
             trips, condition, *_ = self._pop(max(n, 2))
@@ -175,8 +177,7 @@ class _Walk:
             self.devices.add(stack[-1].name)
 
     def _pop(self, count: int) -> list[Any]:
-        """The top values, of which no operator has more than a few dozen."""
-        if not 0 <= count <= 64:
+        if not 0 <= count <= _MAX_ARGUMENTS:
             self._stack.clear()
             return [UNKNOWN] * 2
         start = max(0, len(self._stack) - count)

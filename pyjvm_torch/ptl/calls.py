@@ -98,7 +98,7 @@ def _fault(site: Site, target: Target) -> Fault | None:
         fix = "Move to release 1.12.2 or later, or compute the transform as a matrix product."
         text = "fft: ATen not compiled with FFT support"
         return Fault("needs-fft", ", and Android builds before 1.11 have no FFT.", fix, text)
-    if name.startswith(_FBGEMM_PREFIXES) or (name.startswith("quantized::linear") and "_fp16" in name):
+    if name.startswith(_FBGEMM_PREFIXES) or _packs_float16(site, name):
         return Fault("needs-fbgemm", ", and Android builds have no FBGEMM.", QUANTIZE_FOR_ARM, NO_FBGEMM)
     if name.startswith(_MKLDNN_PREFIXES):
         fix = "Export without torch.jit.optimize_for_inference or to_mkldnn."
@@ -136,12 +136,20 @@ def _needs_lapack(site: Site, name: str) -> bool:
     return name in LAPACK or (name == "aten::linalg_norm" and second == "nuc")
 
 
+def _packs_float16(site: Site, name: str) -> bool:
+    """Every scripted int8 layer also has a branch for float16; its saved weights tell which one runs."""
+    packs = name in ("quantized::linear_prepack_fp16", "quantized::linear_dynamic_fp16_unpacked_weight")
+    return packs and site.method is not None
+
+
 def _wrong_count(site: Site, target: Target) -> Fault | None:
     count = site.argument_count
     overload = operators.find(target.release, site.operator)
     if count is None or overload is None or overload.takes(count):
         return None
     if count < overload.required:
+        if site.operator in operators.UPGRADED:
+            return None
         cause = f" with {count} arguments, and {target.release} has defaults for all but {overload.required}."
         text = "Error happened at preparing for default values for the argument."
         return Fault("too-few-arguments", cause, "Pass the optional arguments explicitly.", text)

@@ -82,10 +82,11 @@ def text_damage(content: bytes) -> Finding | None:
     # The version record is a number and a line feed, so a whole file has a bare one.
     gained_returns = 0 < content.count(b"\n") == content.count(b"\r\n")
     directory_size, directory_start = (int.from_bytes(content[end + at :][:4], "little") for at in (12, 16))
-    lost_returns = (
-        b"\r\n" not in content and end < directory_start + directory_size <= end + 76 + end // 10_000
-    )
-    if recoded or gained_returns or (lost_returns and content[directory_start:][:4] != b"PK\x01\x02"):
+    zip64_trailer = 76 if content.startswith(b"PK\x06\x07", end - 20) else 0
+    lost = directory_start + directory_size + zip64_trailer - end
+    # Among random bytes, one pair in 65,536 is CR LF; the conversion leaves hardly any.
+    lost_returns = content.count(b"\r\n") < lost <= 1000 + end // 10_000
+    if recoded or gained_returns or lost_returns:
         return load_error(_TEXT_DAMAGE[0], NO_DIRECTORY, *_TEXT_DAMAGE[1:])
     return None
 

@@ -9,7 +9,7 @@ from pyjvm_torch.ptl import calls, kinds, operators
 from pyjvm_torch.ptl.findings import Finding, listing, load_error
 from pyjvm_torch.ptl.model import CUSTOM_CLASSES, Model
 from pyjvm_torch.ptl.pickles import Call
-from pyjvm_torch.ptl.program import A_LIST, Program, Site
+from pyjvm_torch.ptl.program import Program, Site, Typed
 from pyjvm_torch.ptl.targets import RELEASES, Target
 
 _BUILT_IN_NAMESPACES = ("aten::", "prim::", "quantized::", "_quantized::", "prepacked::", "sparse::")
@@ -24,6 +24,7 @@ _BUILT_IN_CLASSES = (
 )
 # These depend on how the AAR was built, which no desktop build shows.
 _OPTIONAL = ("vulkan_prepack::", "vulkan.", "__backends__.")
+_SIMPLE_TYPES = ("Tensor", "int", "float", "bool", "number", "str")
 _INNER_UNION = re.compile(r"(?!Union\[).*\bUnion\[")
 _STRING_TABLE = b"FORMAT_WITH_STRING_TABLE"
 
@@ -118,7 +119,7 @@ def _operators(program: Program, target: Target) -> Iterator[Finding]:
     missing = sorted(name for name in program.operators if not _has(target, name))
     if optional := [name for name in missing if name.startswith(_OPTIONAL)]:
         yield _unverifiable(optional)
-    missing = [name for name in missing if name not in optional]
+    missing = [name for name in missing if not name.startswith(_OPTIONAL)]
     text = _not_found(missing, target) if missing else ""
     if built_in := [name for name in missing if name.startswith(_BUILT_IN_NAMESPACES)]:
         later = [each for each in RELEASES if all(_has(Target(target.lite, each), name) for name in built_in)]
@@ -129,7 +130,7 @@ def _operators(program: Program, target: Target) -> Iterator[Finding]:
             f"Release {target.release} lacks {listing(built_in)}, which stops the load even if never run.",
             (f"Move to release {later[0]} or later, or else: " if later else "") + calls.WRITE_IT_PLAINLY,
         )
-    if foreign := [name for name in missing if name not in built_in]:
+    if foreign := [name for name in missing if not name.startswith(_BUILT_IN_NAMESPACES)]:
         yield load_error(
             "foreign-operator",
             "" if built_in else text,
@@ -137,7 +138,8 @@ def _operators(program: Program, target: Target) -> Iterator[Finding]:
             "Do that step in the app or with plain operators, or ship a native library that registers it.",
         )
     if not target.lite:
-        sites = [site for site in program.sites if site.operator not in missing + optional]
+        absent = {*missing, *optional}
+        sites = [site for site in program.sites if site.operator not in absent]
         if invalid := [site.operator for site in sites if not _compiles(site, target)]:
             cause = f"It passes arguments to {listing(invalid)} that {target.release} does not take."
             yield load_error(
@@ -160,8 +162,9 @@ def _not_found(names: list[str], target: Target) -> str:
 
 
 def _compiles(site: Site, target: Target) -> bool:
-    """False only if no overload can match. Only the types of literals are known."""
-    return any(_may_match(site, each) for each in operators.overloads(target.release, site.operator).values())
+    """False only if no overload can match. Only the types of literals and parameters are known."""
+    overloads = operators.overloads(target.release, site.operator).values()
+    return site.operator in operators.UPGRADED or any(_may_match(site, each) for each in overloads)
 
 
 def _may_match(site: Site, overload: operators.Overload) -> bool:
@@ -174,11 +177,13 @@ def _may_match(site: Site, overload: operators.Overload) -> bool:
 
 
 def _may_take(parameter: operators.Formal, value: object) -> bool:
-    if parameter.type not in ("Tensor", "int", "float", "bool", "number", "str"):
+    if parameter.type not in _SIMPLE_TYPES:
         return True
     if value is None:
         return parameter.optional
-    return value is not A_LIST and (parameter.type == "str" or not isinstance(value, str))
+    given = value.name if isinstance(value, Typed) else "str" if isinstance(value, str) else None
+    # Tensors and numbers convert to each other, and to nothing else.
+    return given != "List" and (given not in _SIMPLE_TYPES or (given == "str") == (parameter.type == "str"))
 
 
 def _types(model: Model, target: Target) -> Iterator[Finding]:
@@ -208,7 +213,7 @@ def _native_classes(model: Model) -> Iterator[Finding]:
     unknown = sorted(name for name in model.native_classes if not name.startswith(_BUILT_IN_CLASSES))
     if optional := [name for name in unknown if name.startswith(_OPTIONAL)]:
         yield _unverifiable(optional)
-    if foreign := [name for name in unknown if name not in optional]:
+    if foreign := [name for name in unknown if not name.startswith(_OPTIONAL)]:
         yield load_error(
             "foreign-class",
             f"The implementation of class {CUSTOM_CLASSES}{foreign[0]} cannot be found.",

@@ -13,6 +13,8 @@ from pyjvm_torch.ptl.targets import RELEASES
 # A line reads "aten::add.Tensor self:Tensor,other:Tensor,*alpha:number= 1.13.1,2.1.0". In a parameter,
 # "*" is keyword-only, "?" takes None and "=" has a default.
 TABLE = Path(__file__).with_name("operators.txt.gz")
+# Old files leave out an argument that these now require, and the loader supplies it.
+UPGRADED = frozenset({"aten::linspace", "aten::logspace"})
 
 
 class Formal(NamedTuple):

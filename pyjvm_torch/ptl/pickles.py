@@ -17,6 +17,8 @@ from typing import Any
 from pyjvm_torch.ptl.findings import malformed, past_limit
 
 MAX_DEPTH = 500
+# torch fills each list and dict as soon as it has made it, so a long run of unfilled ones is nesting to come.
+_MAX_UNFILLED = 10_000
 
 
 @dataclass(eq=False)
@@ -91,6 +93,7 @@ class _Reader:
         self._stack: list[Any] = []
         self._marks: list[int] = []
         self._depths: dict[int, int] = {}
+        self._unfilled = 0
         self._objects: list[Call] = []
         self._storages: list[Storage] = []
 
@@ -143,6 +146,8 @@ class _Reader:
             self._push({pickle.TUPLE: tuple, pickle.LIST: list, pickle.DICT: Dict}[opcode](items), items)
         elif opcode in (pickle.EMPTY_LIST, pickle.EMPTY_DICT):
             self._push([] if opcode == pickle.EMPTY_LIST else Dict([]), [])
+            self._unfilled += 1
+            self._limit(self._unfilled - _MAX_UNFILLED)
         elif opcode in (pickle.APPENDS, pickle.SETITEMS):
             self._extend(self._pop_to_mark())
         elif opcode in (pickle.APPEND, pickle.SETITEM):
@@ -188,6 +193,7 @@ class _Reader:
 
     def _extend(self, items: list[Any]) -> None:
         container = self._stack.pop()
+        self._unfilled = max(0, self._unfilled - 1)
         self._require(isinstance(container, (list, Dict, Call)))
         # A Call here is an OrderedDict of a checkpoint, whose items are of no interest.
         if not isinstance(container, Call):

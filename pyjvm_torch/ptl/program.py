@@ -13,10 +13,14 @@ class Device(NamedTuple):
     name: str
 
 
+class Typed(NamedTuple):
+    """An argument in source of which only the outermost type is known, Optional aside."""
+
+    name: str
+
+
 # Stands for an argument that is not known until the model runs.
 UNKNOWN: Any = object()
-# Stands for a list that is written out in source.
-A_LIST: Any = object()
 
 
 def known(value: Any) -> Any:

@@ -76,7 +76,7 @@ def program_of(model: Model, lite: bool) -> Program:
     """The lite interpreter runs a file's bytecode; the full runtime compiles its source."""
     if lite or model.archive is None or model.source is None:
         return BytecodeProgram(model)
-    return SourceProgram(model.archive, model.source, model.state)
+    return SourceProgram(model.archive, model.source, model.state, model.objects)
 
 
 def as_thrown_by(target: Target, finding: Finding) -> Finding:

@@ -9,8 +9,8 @@ from typing import Any
 from pyjvm_torch.ptl.archive import Archive
 from pyjvm_torch.ptl.findings import past_limit
 from pyjvm_torch.ptl.pickles import Call
-from pyjvm_torch.ptl.program import A_LIST, TRAP, UNKNOWN, Device, Site, known
-from pyjvm_torch.ptl.source import OPERATOR_CALL, STRING, Definition, Source
+from pyjvm_torch.ptl.program import TRAP, UNKNOWN, Device, Site, Typed, known
+from pyjvm_torch.ptl.source import OPERATOR_CALL, STRING, Definition, Source, arguments
 
 MAX_NESTING = 200
 
@@ -23,11 +23,14 @@ _LIST = re.compile(r"\s*\[[^][]*\]")
 _CONSTANTS = {"True": True, "False": False, "None": None}
 _ALIAS = re.compile(r'(\w+) = (?:(\w+)\.(\w+)|getattr\((\w+), "(\w+)"\)|(__torch__[\w.]+))$')
 _CALLEE = re.compile(r"\((\w+)\)\.(\w+)\(|(?<![\w.])([\w.]+)\(")
+_HEADER = re.compile(r" {0,2}def \w{1,200}\(")
+_DECLARATION = re.compile(r"(\w+): (?:Optional\[)?(\w+)")
+_NAME = re.compile(r"\s*(\w+)")
 _SELF = re.compile(r"\s*def \w+\((\w+):")
 
 
 class SourceProgram:
-    def __init__(self, archive: Archive, source: Source, state: Call) -> None:
+    def __init__(self, archive: Archive, source: Source, state: Call, objects: list[Call]) -> None:
         self._archive = archive
         self._source = source
         self._certain: dict[tuple[str, int], str] = {}
@@ -37,7 +40,8 @@ class SourceProgram:
             self._mark_certain(methods[name], state, name)
         self.sites = [site for record in source.records() for site in self._sites_in(record)]
         self.operators = {site.operator for site in self.sites}
-        values = (value for site in self.sites for value in (*site.arguments, *site.keywords.values()))
+        values = [value for site in self.sites for value in (*site.arguments, *site.keywords.values())]
+        values += [known(value) for instance in objects for value in instance.attributes.values()]
         self.devices = {value.name for value in values if isinstance(value, Device)}
 
     def unavoidable(self, sites: Collection[Site]) -> bool:
@@ -92,11 +96,15 @@ class SourceProgram:
     def _sites_in(self, record: str) -> Iterator[Site]:
         text = self._source.text(record)
         statement = 0
+        parameters: dict[str, Typed] = {}
         # For each open bracket: the operator that it calls, if any, and where its items start.
         brackets: list[tuple[str | None, list[int]]] = []
         for token in _TOKEN.finditer(text):
             kind = token[0][-1] if token[0][0] != '"' else '"'
             if kind in "([{":
+                if not brackets and _HEADER.fullmatch(text, statement, token.end()):
+                    declared = filter(None, map(_DECLARATION.match, arguments(text, token.end())[0]))
+                    parameters = {each[1]: Typed(each[2]) for each in declared}
                 brackets.append((token[2] and f"{token[1] or 'aten'}::{token[2]}", [token.end()]))
                 if len(brackets) > MAX_NESTING:
                     raise past_limit(f"{record} is nested more than {MAX_NESTING} deep")
@@ -110,15 +118,17 @@ class SourceProgram:
                     site = Site(
                         operator, [], {}, 0, self._certain.get((record, statement)), record, statement
                     )
-                    _read_arguments(site, text, [*starts, token.end()])
+                    _read_arguments(site, text, [*starts, token.end()], parameters)
                     yield site
 
 
-def _read_arguments(site: Site, text: str, starts: list[int]) -> None:
+def _read_arguments(site: Site, text: str, starts: list[int], parameters: dict[str, Typed]) -> None:
     for start, following in zip(starts, starts[1:]):
         end = following - 1
         if keyword := _KEYWORD.match(text, start, end):
             site.keywords[keyword[1]] = _value(text, keyword.end(), end)
+        elif (name := _NAME.fullmatch(text, start, end)) and name[1] in parameters:
+            site.arguments.append(parameters[name[1]])
         elif end - start > 1 or text[start:end].strip():
             site.arguments.append(_value(text, start, end))
     site.argument_count = len(site.arguments) + len(site.keywords)
@@ -127,17 +137,11 @@ def _read_arguments(site: Site, text: str, starts: list[int]) -> None:
 def _value(text: str, start: int, end: int) -> Any:
     literal = _LITERAL.fullmatch(text, start, end)
     if not literal:
-        return A_LIST if _LIST.fullmatch(text, start, end) else UNKNOWN
+        return Typed("List") if _LIST.fullmatch(text, start, end) else UNKNOWN
     constant, number, string, device = literal.groups()
+    if not number:
+        return _CONSTANTS[constant] if constant else Device(device) if device else string
     try:
-        return (
-            _CONSTANTS[constant]
-            if constant
-            else float(number)
-            if number
-            else Device(device)
-            if device
-            else string
-        )
+        return float(number)
     except ValueError:
         return UNKNOWN

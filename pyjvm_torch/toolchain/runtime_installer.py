@@ -39,6 +39,7 @@ def install(release: str) -> None:
 async def _fill(prefix: Path, release: str, scratch: Path) -> None:
     build = runtimes.BUILDS[release]
     channel = os.environ.get(runtimes.CHANNEL_VARIABLE) or "conda-forge"
+    print(f"pyjvm-torch: installing the release runtime, PyTorch {build.torch}, once", file=sys.stderr)
     try:
         records = await rattler.solve(
             [channel],
@@ -56,10 +57,7 @@ async def _fill(prefix: Path, release: str, scratch: Path) -> None:
             + hide_passwords(error)
         ) from None
     megabytes = sum(record.size or 0 for record in records) // 1_000_000
-    print(
-        f"pyjvm-torch: installing the release runtime, PyTorch {build.torch} ({megabytes} MB to download)",
-        file=sys.stderr,
-    )
+    print(f"pyjvm-torch: downloading {len(records)} packages, {megabytes} MB", file=sys.stderr)
     await rattler.install(
         records,
         prefix,

@@ -101,7 +101,15 @@ def staging(release: str) -> Iterator[Path]:
 
     scratch = _staging_of(release)
     scratch.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(scratch.with_name(f"{release}.lock")):
+    lock = filelock.FileLock(scratch.with_name(f"{release}.lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except filelock.Timeout:
+        print(
+            f"pyjvm-torch: waiting for another process that installs the {release} runtime", file=sys.stderr
+        )
+        held = lock.acquire()
+    with held:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:

@@ -14,7 +14,7 @@ _LIBRARIES = tuple(f"{folder}{os.sep}" for folder in (Path(torch.__file__).paren
 # Where a saved module keeps the code that TorchScript printed for it.
 _PRINTED = "code/__torch__"
 _ADVICE = {
-    "aten::flatten": "Where the tensor is NHWC, write x.reshape(x.size(0), -1).",
+    "aten::flatten": "Where the tensor is NHWC, call .contiguous() on it first.",
     "aten::batch_norm": "It is converted only where it follows a convolution, into which it is folded.",
     "aten::_convolution_mode": 'Give the padding as numbers, not as "same" or "valid".',
 }

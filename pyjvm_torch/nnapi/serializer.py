@@ -24,14 +24,18 @@ from torch.backends._nnapi.serializer import (
 from pyjvm_torch.nnapi import nodes
 from pyjvm_torch.nnapi.errors import ConversionError
 
-_AXIS_IN_NHWC = (0, 3, 1, 2)
+_AXIS_IN_NHWC, _AXIS_IN_NCHW = (0, 3, 1, 2), (0, 2, 3, 1)
+_CHANNELS_LAST = 2  # torch.channels_last, as a graph holds it.
 _HEIGHT_AND_WIDTH = (2, 3)
 # Where an operation's four paddings (left, right, top, bottom) start among its inputs.
 _POOL_PADDING, _CONV_PADDING = 1, 3
 
 
 class Serializer(_NnapiSerializer):
-    ADDER_MAP = _NnapiSerializer.ADDER_MAP | {"aten::view": _NnapiSerializer.ADDER_MAP["aten::reshape"]}
+    ADDER_MAP = _NnapiSerializer.ADDER_MAP | {
+        "aten::view": lambda self, node: self.add_reshape(node),
+        "aten::contiguous": lambda self, node: self.add_contiguous(node),
+    }
 
     def __init__(self) -> None:
         super().__init__(config=None)
@@ -72,15 +76,37 @@ class Serializer(_NnapiSerializer):
 
     def add_reshape(self, node: torch.Node) -> None:
         """PyTorch flattens in NCHW order, whatever the layout."""
-        index, image = self.get_tensor_operand_by_jitval_fixed_size(node.inputsAt(0))
+        index, _ = self.get_tensor_operand_by_jitval_fixed_size(node.inputsAt(0))
         _, shape = self.get_constant_value(node.inputsAt(1))
-        if image.dim_order is DimOrder.CHANNELS_LAST and shape[1:] == [-1]:
-            nchw = self.add_anonymous_tensor_operand(image._replace(dim_order=DimOrder.PRESUMED_CONTIGUOUS))
-            axes = self.add_immediate_int_vector(_AXIS_IN_NHWC)
-            self.add_operation(NNAPI_OperationCode.TRANSPOSE, [index, axes], [nchw])
-            index = nchw
+        if shape[1:] == [-1]:
+            index = self._in_order(index, DimOrder.PRESUMED_CONTIGUOUS)
         with _replaced(self.jitval_operand_map, node.inputsAt(0), index):
             super().add_reshape(node)
+
+    def add_contiguous(self, node: torch.Node) -> None:
+        """This is how a model that works in NHWC hands the app a result in NCHW order."""
+        index, _ = self.get_tensor_operand_by_jitval(node.inputsAt(0))
+        to_nhwc = self._argument(node, "memory_format") == _CHANNELS_LAST
+        order = DimOrder.CHANNELS_LAST if to_nhwc else DimOrder.PRESUMED_CONTIGUOUS
+        self.jitval_operand_map[node.output()] = self._in_order(index, order)
+
+    def _in_order(self, index: int, order: DimOrder) -> int:
+        """That operand, transposed if it has the other layout."""
+        source = self.operands[index]
+        if source.dim_order is order:
+            return index
+        result: int = self.add_anonymous_tensor_operand(source._replace(dim_order=order))
+        self._forward_flexible_sizes(index, result)
+        axes = self.add_immediate_int_vector(
+            _AXIS_IN_NCHW if order is DimOrder.CHANNELS_LAST else _AXIS_IN_NHWC
+        )
+        self.add_operation(NNAPI_OperationCode.TRANSPOSE, [index, axes], [result])
+        return result
+
+    def _forward_flexible_sizes(self, source: int, result: int) -> None:
+        for axis, size in enumerate(self.operands[result].shape):
+            if size == 0:
+                self.forward_operand_shape(result, axis, source, axis)
 
     def add_linear(self, node: torch.Node) -> None:
         """NNAPI has no layer without a bias, and the converter makes one up only for convolutions."""
@@ -108,9 +134,7 @@ class Serializer(_NnapiSerializer):
         ranges[dim] = taken
         shape = tuple(map(len, ranges))
         output = self.add_tensor_operand(node.output(), source._replace(shape=shape))
-        for axis, size in enumerate(shape):
-            if size == 0:
-                self.forward_operand_shape(output, axis, index, axis)
+        self._forward_flexible_sizes(index, output)
 
         ranges = fix_shape(ranges, source.dim_order)
         bounds = zip(*((span.start, span.stop, span.step) for span in ranges), strict=True)

@@ -119,8 +119,18 @@ def test_a_head_of_view_and_linear_without_bias(nhwc):
 
 def test_flatten_of_nhwc_is_told_what_to_write():
     x = image(nhwc=True)
-    with pytest.raises(nnapi.ConversionError, match=r"(?s)not supported on NHWC.*write x.reshape"):
+    with pytest.raises(nnapi.ConversionError, match=r"(?s)not supported on NHWC.*call .contiguous"):
         nnapi.lower(trace(nn.Flatten(), x), spec_of(x))
+    assert_same(nnapi.lower(trace(lambda x: x.contiguous().flatten(1), x), spec_of(x))(x), x.flatten(1))
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+@pytest.mark.parametrize("nhwc", [False, True])
+def test_contiguous_sets_the_layout_of_a_result(layout, nhwc):
+    traced, x = trace(lambda x: x.relu().contiguous(memory_format=layout), image()), image(2, 3, 4, 5)
+    result = nnapi.lower(traced, spec_of(image(0, 3, 0, 0, nhwc=nhwc)))(x)
+    assert_same(result, x.relu())
+    assert result.is_contiguous(memory_format=layout)
 
 
 def test_a_quantised_average_counts_its_padding():

@@ -25,6 +25,7 @@ from pyjvm_torch.golden.file import Golden
 from pyjvm_torch.golden.paths import PathLike, check_replaceable, golden_path
 from pyjvm_torch.golden.tolerance import Tolerances
 from pyjvm_torch.ptl import Target
+from pyjvm_torch.toolchain import launch
 
 
 def export(
@@ -54,8 +55,9 @@ def export(
     path, runtime, release = Path(path), str(runtime), Target.parse(target or jvm.setting("target"))
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name the file to write, such as {path / 'model.ptl'}.")
-    if runtime not in ("host", "release") and not Path(runtime).is_file():
-        raise UsageError(f'runtime={runtime!r} is not "host", "release" or the path of a Python.')
+    if runtime != "release":
+        # Refuses an unknown runtime now, and not after the other stages.
+        launch.worker_python(runtime, release)
     golden_file = None if golden is False else golden_path(path, golden)
     if golden_file:
         check_replaceable(golden_file, path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -15,9 +15,11 @@ from torch.jit._trace import TracerWarning
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.exporter.checks import stage_error
 from pyjvm_torch.exporter.escapes import EscapeWatch
+from pyjvm_torch.exporter.guards import Guards
 from pyjvm_torch.exporter.isolation import engine_for_saving, private_copy, quantized_engine
-from pyjvm_torch.exporter.reference import Reference, attributes
-from pyjvm_torch.golden.trees import copied
+from pyjvm_torch.exporter.reference import Reference
+from pyjvm_torch.exporter.state import leaves, tensors_of
+from pyjvm_torch.golden.trees import copied, tensors_in
 
 _SCRIPT_IT = 'Make the module scriptable and pass how="script"'
 
@@ -25,8 +27,11 @@ _SCRIPT_IT = 'Make the module scriptable and pass how="script"'
 class Captured(NamedTuple):
     module: ScriptModule
     way: str
-    # Whether Python code made choices from sizes, which the trace then fixed.
-    fixes_sizes: bool = False
+    guards: Guards | None = None
+
+    @property
+    def fixes_sizes(self) -> bool:
+        return self.guards is not None and "size" in self.guards.lines
 
 
 def ways(module: nn.Module, how: str) -> list[str]:
@@ -35,19 +40,35 @@ def ways(module: nn.Module, how: str) -> list[str]:
         raise UsageError(f'how={how!r} is not known. Choose "auto", "trace" or "script".')
     if isinstance(module, ScriptModule):
         return ["given"]
-    return ["trace", "script"] if how == "auto" else [how]
+    if how != "auto":
+        return [how]
+    # Such methods are scripted either way, and a trace would not see what they change.
+    return ["script", "trace"] if _exported_methods(module) else ["trace", "script"]
 
 
-def capture(module: nn.Module, reference: Reference, way: str, keep_training: bool = False) -> Captured:
+def capture(
+    module: nn.Module, reference: Reference, way: str, keep_training: bool = False, guarded: bool = False
+) -> Captured:
     """Capture a copy, in the state that the module has before any call."""
-    with quantized_engine(engine_for_saving(module)):
-        duplicate = private_copy(module, keep_training)
-    if isinstance(duplicate, ScriptModule):
-        return Captured(duplicate, way)
+
+    def duplicate() -> nn.Module:
+        with quantized_engine(engine_for_saving(module)):
+            return private_copy(module, keep_training)
+
+    first = duplicate()
+    if isinstance(first, ScriptModule):
+        return Captured(first, way)
     try:
-        if way == "trace":
-            return _trace(duplicate, reference)
-        return Captured(_script(duplicate, reference.first_inputs()), way)
+        if way == "script":
+            return Captured(_script(first, reference.first_inputs()), way)
+        guards = Guards() if guarded else None
+        traced = _trace(first, reference.first_inputs(), reference, guards)
+        if guards and guards.lines and (others := _of_other_sizes(reference)):
+            # Those calls are checked against eager, so the guards must let them through.
+            for inputs in others:
+                _trace(duplicate(), inputs, reference, guards)
+            traced = _trace(duplicate(), reference.first_inputs(), reference, guards)
+        return Captured(traced, way, guards)
     except Error:
         raise
     except Exception as error:
@@ -61,6 +82,7 @@ def capture(module: nn.Module, reference: Reference, way: str, keep_training: bo
 
 def _script(module: nn.Module, methods: Collection[str]) -> ScriptModule:
     """What torch.jit.script does, but it also compiles called methods that lack @torch.jit.export."""
+    _check_nothing_wraps_forward(module)
     prepared = torch.jit._script.call_prepare_scriptable_func(module)
 
     def stubs(part: nn.Module) -> list[Any]:
@@ -73,25 +95,40 @@ def _script(module: nn.Module, methods: Collection[str]) -> ScriptModule:
     return scripted
 
 
-def _trace(module: nn.Module, reference: Reference) -> Captured:
-    if reference.python_state:
+def _check_nothing_wraps_forward(module: nn.Module) -> None:
+    wrappers = [
+        f"{type(part).__name__}.__call__"
+        for part in module.modules()
+        if type(part).__call__ is not nn.Module.__call__
+        and not isinstance(part, (ScriptModule, torch.fx.GraphModule))
+    ]
+    if module._forward_hooks or module._forward_pre_hooks:
+        wrappers.append("the top module's hooks")
+    if wrappers:
         raise stage_error(
             "capture",
-            f"Calls assign to {', '.join(sorted(reference.python_state))}, and a trace loses that state.",
-            f"{_SCRIPT_IT}, or keep the state in a buffer and update it in place.",
+            f"A scripted model would not run {' or '.join(dict.fromkeys(wrappers))}.",
+            "Move that code into forward.",
         )
-    tensors = {name: value for name, value in attributes(module) if isinstance(value, torch.Tensor)}
-    state = {name: tensors.pop(name) for name in reference.changed_tensors & tensors.keys()}
+
+
+def _trace(
+    module: nn.Module, inputs: Mapping[str, tuple[Any, ...]], reference: Reference, guards: Guards | None
+) -> ScriptModule:
+    if reference.python_state:
+        raise _lost_state(f"Calls change {', '.join(sorted(reference.python_state))}")
+    tensors = tensors_of(leaves(module))
+    state = {name: tensors[name] for name in reference.changed_tensors & tensors.keys()}
     initial_state = copied(state)
+    constants = [each for each in tensors.values() if not any(each is changed for changed in state.values())]
     # The tracer scripts the methods that have @torch.jit.export.
-    inputs = {
-        name: copied(given)
-        for name, given in reference.first_inputs().items()
-        if get_torchscript_modifier(getattr(module, name)) is not FunctionModifiers.EXPORT
-    }
-    with warnings.catch_warnings(), EscapeWatch(tensors.values()) as watch:
+    exported = _exported_methods(module)
+    to_trace = {name: copied(given) for name, given in inputs.items() if name not in exported}
+    if guards:
+        guards.start_trace()
+    with warnings.catch_warnings(), EscapeWatch(constants, guards) as watch:
         warnings.simplefilter("ignore", TracerWarning)
-        traced = torch.jit.trace_module(module, inputs, check_trace=False, strict=False)
+        traced: ScriptModule = torch.jit.trace_module(module, to_trace, check_trace=False, strict=False)
     if watch.escapes:
         heading = "The module turns tensor values into Python values, which a trace freezes:"
         raise stage_error(
@@ -99,6 +136,37 @@ def _trace(module: nn.Module, reference: Reference) -> Captured:
             "\n  ".join([heading, *watch.escapes]),
             f"{_SCRIPT_IT}, or use tensor operations such as torch.where.",
         )
+    for name in exported:
+        if to_trace and getattr(traced, name).inlined_graph.findNode("prim::SetAttr"):
+            raise _lost_state(f"{name} assigns to an attribute")
     for name, tensor in state.items():
         tensor.copy_(initial_state[name])
-    return Captured(traced, "trace", watch.fixes_sizes)
+    return traced
+
+
+def _lost_state(cause: str) -> Error:
+    return stage_error(
+        "capture",
+        f"{cause}, and a trace loses that state.",
+        f"{_SCRIPT_IT}, or keep the state in a buffer and update it in place.",
+    )
+
+
+def _exported_methods(module: nn.Module) -> list[str]:
+    members = ((name, getattr(type(module), name, None)) for name in dir(type(module)))
+    return [
+        name
+        for name, member in members
+        # torch's quantised layers export __getstate__ and __setstate__.
+        if not name.startswith("__") and get_torchscript_modifier(member) is FunctionModifiers.EXPORT
+    ]
+
+
+def _of_other_sizes(reference: Reference) -> list[dict[str, tuple[Any, ...]]]:
+    """One call for each form of a method's inputs, but the form of its first call."""
+    by_form: dict[Any, dict[str, tuple[Any, ...]]] = {}
+    for step in reference.steps:
+        form = tuple((route, each.shape, each.dtype) for route, each in tensors_in(step.inputs).items())
+        by_form.setdefault((step.method, form), {step.method: step.inputs})
+    first = reference.first_inputs()
+    return [call for (method, _), call in by_form.items() if call[method] is not first[method]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.jit import ScriptModule
@@ -20,6 +20,11 @@ _STAGES = ("capture", "optimize", "lower", "save", "java", "release")
 Runner = Callable[[str, tuple[Any, ...]], tuple[Any, tuple[Any, ...]]]
 
 _ROUNDING = 1e-5
+
+
+class Checked(NamedTuple):
+    largest_error: float
+    results: list[Any]
 
 
 def stage_error(stage: str, fault: str, fix: str = "") -> ParityError:
@@ -61,9 +66,9 @@ def script_runner(module: ScriptModule) -> Runner:
     return run
 
 
-def check(stage: str, start: Callable[[], Runner], steps: Sequence[Step], fix: str) -> float:
-    """Return the largest error, or raise ParityError for the first step that fails."""
-    largest_error = 0.0
+def check(stage: str, start: Callable[[], Runner], steps: Sequence[Step], fix: str) -> Checked:
+    """Raise ParityError for the first step that fails."""
+    largest_error, results = 0.0, []
     label = "Loading"
     try:
         run = start()
@@ -79,11 +84,12 @@ def check(stage: str, start: Callable[[], Runner], steps: Sequence[Step], fix: s
                     stage, comparison.under(f"{label} differs from eager:"), _advice(comparison, fix)
                 )
             largest_error = max(largest_error, comparison.largest_error)
+            results.append(result)
     except (ParityError, SetupError, MemoryError, OSError):
         raise
     except Exception as error:
         raise stage_error(stage, f"{label} fails: {str(error).strip()}") from error
-    return largest_error
+    return Checked(largest_error, results)
 
 
 def with_lists_of(actual: Any, expected: Any) -> Any:

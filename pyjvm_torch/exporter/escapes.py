@@ -2,27 +2,38 @@
 
 The tracer's own warnings cannot serve: they are the same for sizes as for values, and they miss
 ``range(t)`` and some arguments of operators. So we follow which tensors are *fixed*, which means made
-only from weights, constants and sizes. Any other tensor must stay a tensor.
+only from weights, constants and sizes. Any other tensor must stay a tensor. A fixed one that
+comes from the inputs' sizes may become a Python value, behind a guard.
 """
 
 from __future__ import annotations
 
+import functools
+import inspect
 import re
-import sys
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from pyjvm_torch import files
+from pyjvm_torch.exporter.guards import Aspect, Guards, untraced
 from pyjvm_torch.golden.trees import tensors_in
 
 _C: Any = torch._C
-_LIBRARIES = (Path(torch.__file__).parent, files.PACKAGE)
+_TORCH, _NUMPY = Path(torch.__file__).parent, Path(np.__file__).parent
+# These stand between the code that calls a tensor's method and us.
+_RELAYS = {__file__, str(_TORCH / "overrides.py"), str(_TORCH / "_tensor.py")}
+# The tracer counts even x.shape[-1] from the front, so it fixes the rank.
+_ASPECTS: dict[str, Aspect] = {
+    **dict.fromkeys(["dim", "ndim", "ndimension", "shape", "size"], "rank"),
+    **dict.fromkeys(["dtype", "is_floating_point"], "dtype"),
+}
 
 
 def _names(*alternatives: str) -> Callable[[str], object]:
@@ -30,7 +41,8 @@ def _names(*alternatives: str) -> Callable[[str], object]:
 
 
 _makes_python_value = _names(
-    "item|tolist|numpy|equal|allclose|is_nonzero", "__(array|bool|int|float|complex|index|contains|dlpack)__"
+    "item|tolist|numpy|equal|allclose|is_nonzero|apply_|map_",
+    "__(array|bool|int|float|complex|index|contains|dlpack|deepcopy)__",
 )
 _reads_only_sizes = _names(
     "size|shape|numel|nelement|stride|__len__",
@@ -48,12 +60,13 @@ _sizes_follow_arguments = _names(
 class EscapeWatch(TorchFunctionMode):
     """Active around ``torch.jit.trace``. ``escapes`` then names each line at fault."""
 
-    def __init__(self, constants: Iterable[torch.Tensor]) -> None:
+    def __init__(self, constants: Iterable[torch.Tensor], guards: Guards | None) -> None:
         super().__init__()
         self.escapes: list[str] = []
-        self.fixes_sizes = False
+        self._guards = guards
         # With their versions, so that a write through any alias shows.
         self._fixed = WeakIdKeyDictionary({tensor: tensor._version for tensor in constants})
+        self._from_sizes = WeakIdKeyDictionary()
         self._sized_by_values = WeakIdKeyDictionary()
 
     def __torch_function__(
@@ -62,26 +75,36 @@ class EscapeWatch(TorchFunctionMode):
         kwargs = kwargs or {}
         if not _C._get_tracing_state():
             return func(*args, **kwargs)
-        name = _name_of(func)
+        if self._guards:
+            self._guards.insert_waiting()
+        name = name_of(func)
         if name == "data" and len(args) == 1:
             # The tracer silently takes x.data for a constant. This is the same tensor, and it is traced.
             func, name = torch.Tensor.detach, "detach"
-        operands = _operands(args, kwargs)
+        operands = operands_of(args, kwargs)
         subject = args[0] if args and isinstance(args[0], torch.Tensor) else None
-        varying = [tensor for tensor in operands if self._fixed.get(tensor) != tensor._version]
+        varying = [tensor for tensor in operands if self._is_varying(tensor)]
         varying_others = [tensor for tensor in varying if tensor is not subject]
         varying_size = any(tensor in self._sized_by_values for tensor in operands)
+        from_inputs = [each for each in operands if self._is_varying(each) or each in self._from_sizes]
 
-        if (varying and _makes_python_value(name)) or (varying_size and name == "unbind"):
+        if (varying_size and name == "unbind") or (name == "data" and varying and not _is_alias(*args)):
             self._escape()
-        elif _makes_python_value(name) and not self.fixes_sizes:
+        elif _makes_python_value(name):
             # torch's own layers only check sizes, and choose nothing by them.
-            self.fixes_sizes = not _is_library(sys._getframe(1).f_code.co_filename)
-        scalars = [] if _ignores_values_of_others(name) else list(filter(_is_scalar, varying_others))
+            self._freeze(varying or ([] if _is_called_by_library() else from_inputs))
+        elif from_inputs and (name == "stride" or (name in _ASPECTS and len(args) == 1 and not kwargs)):
+            self._guard_reading(name, from_inputs[0])
+        others = (
+            [] if _ignores_values_of_others(name) else [each for each in from_inputs if each is not subject]
+        )
+        scalars = list(filter(_is_scalar, others))
         uses = list(map(_uses_in_trace, scalars))
         result = func(*args, **kwargs)
-        if any(_uses_in_trace(scalar) == before for scalar, before in zip(scalars, uses, strict=True)):
-            self._escape()
+        # The tracer takes some arguments of operators as plain numbers.
+        self._freeze(
+            [each for each, before in zip(scalars, uses, strict=True) if _uses_in_trace(each) == before]
+        )
 
         depends = varying_others or varying_size if _reads_only_sizes(name) else varying
         varying_size = varying_size or _is_sized_by_values(name, args, varying, varying_others)
@@ -90,34 +113,73 @@ class EscapeWatch(TorchFunctionMode):
                 self._fixed.pop(tensor, None)
             else:
                 self._fixed[tensor] = tensor._version
+                if from_inputs:
+                    self._from_sizes[tensor] = True
             if varying_size and name != "__setitem__":
                 self._sized_by_values[tensor] = True
         return result
 
+    def _is_varying(self, tensor: torch.Tensor) -> bool:
+        return tensor not in self._fixed or self._fixed[tensor] != tensor._version
+
+    def _freeze(self, tensors: list[torch.Tensor]) -> None:
+        if any(map(self._is_varying, tensors)):
+            self._escape()
+        elif self._guards:
+            for tensor in tensors:
+                self._guards.add("size", tensor, _users_frame())
+
+    def _guard_reading(self, name: str, tensor: torch.Tensor) -> None:
+        """These give Python values that never were tensors."""
+        if not self._guards or _is_called_by_library():
+            return
+        if name == "stride":
+            for size in tensors_in(tensor.shape).values():
+                self._guards.add("size", size, _users_frame())
+        elif not tensor.is_quantized:
+            self._guards.add(_ASPECTS[name], tensor, _users_frame())
+
     def _escape(self) -> None:
-        frames = traceback.extract_stack()
-        own = [each for each in frames if not _is_library(each.filename)]
-        frame = (own or frames)[-1]
+        frame = _users_frame()
         place = f"{frame.filename}:{frame.lineno}: {frame.line}"
         if place not in self.escapes:
             self.escapes.append(place)
 
 
-def _is_library(file: str) -> bool:
-    return any(map(Path(file).is_relative_to, _LIBRARIES))
+def _users_frame() -> traceback.FrameSummary:
+    frames = [
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(inspect.currentframe())
+    ]
+    file, line = next((each for each in frames if not _is_library(each[0], _NUMPY)), frames[0])
+    return traceback.FrameSummary(file, line, "")
 
 
-def _name_of(func: Any) -> str:
+def _is_called_by_library() -> bool:
+    callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return _is_library(next(file for file in callers if file not in _RELAYS))
+
+
+@functools.cache
+def _is_library(file: str, *others: Path) -> bool:
+    return any(map(Path(file).is_relative_to, (_TORCH, files.PACKAGE, *others)))
+
+
+def name_of(func: Any) -> str:
     name: str = getattr(func, "__name__", "")
     # A property, such as shape, arrives as its descriptor's method.
-    return func.__self__.__name__ if name == "__get__" else name
+    return getattr(func.__self__, "__name__", "") if name in ("__get__", "__set__") else name
 
 
-def _operands(args: Any, kwargs: Any) -> list[torch.Tensor]:
+def operands_of(args: Any, kwargs: Any) -> list[torch.Tensor]:
     """The tensors among the arguments, the bounds of slices included."""
     indices = [index for arg in args for index in (arg if isinstance(arg, tuple) else [arg])]
     bounds = [(index.start, index.stop, index.step) for index in indices if isinstance(index, slice)]
     return list(tensors_in((args, kwargs, bounds)).values())
+
+
+def _is_alias(one: torch.Tensor, other: torch.Tensor) -> bool:
+    with untraced():
+        return one.is_set_to(other)
 
 
 def _is_sized_by_values(
@@ -125,7 +187,7 @@ def _is_sized_by_values(
 ) -> bool:
     if name == "__getitem__":
         indices = args[1] if isinstance(args[1], tuple) else (args[1],)
-        bounds = _operands([index for index in indices if isinstance(index, slice)], {})
+        bounds = operands_of([index for index in indices if isinstance(index, slice)], {})
         return any(
             tensor.dtype in (torch.bool, torch.uint8) or any(tensor is bound for bound in bounds)
             for tensor in varying_others
@@ -136,13 +198,8 @@ def _is_sized_by_values(
 
 
 def _is_scalar(tensor: torch.Tensor) -> bool:
-    state = _C._get_tracing_state()
-    # While a trace is on, even asking for a size adds to it.
-    _C._set_tracing_state(None)
-    try:
+    with untraced():
         return tensor.numel() == 1
-    finally:
-        _C._set_tracing_state(state)
 
 
 def _uses_in_trace(tensor: torch.Tensor) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import random
+import types
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -90,7 +91,42 @@ def private_copy(module: nn.Module, keep_training: bool = False) -> nn.Module:
             f"{type(module).__name__} cannot be copied ({error}), and only a copy is run, so that yours "
             "stays as it is. Remove the attribute that copy.deepcopy refuses."
         ) from error
+    for part in duplicate.modules():
+        for holder in (vars(part), part._forward_pre_hooks, part._forward_hooks):
+            functions = {key: each for key, each in holder.items() if isinstance(each, types.FunctionType)}
+            holder.update({key: _redirected(each, stand_ins) for key, each in functions.items()})
     return duplicate if keep_training else duplicate.eval()
+
+
+def _redirected(value: Any, copies: dict[int, Any], depth: int = 3) -> Any:
+    """deepcopy shares functions, so a hook that closes over its module would still use the original."""
+    if id(value) in copies:
+        return copies[id(value)]
+    if isinstance(value, types.MethodType) and id(value.__self__) in copies:
+        return types.MethodType(value.__func__, copies[id(value.__self__)])
+    if not isinstance(value, types.FunctionType) or not depth:
+        return value
+
+    def changes(held: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
+        return {key: new for key, old in held.items() if (new := _redirected(old, copies, depth)) is not old}
+
+    cells, defaults = dict(enumerate(value.__closure__ or ())), dict(enumerate(value.__defaults__ or ()))
+    filled = {index: cell.cell_contents for index, cell in cells.items() if cell != types.CellType()}
+    new_cells = {index: types.CellType(each) for index, each in changes(filled, depth - 1).items()}
+    new_defaults = changes(defaults, depth - 1)
+    scope = value.__globals__
+    new_globals = changes({name: scope[name] for name in scope.keys() & value.__code__.co_names}, 0)
+    if not (new_cells or new_defaults or new_globals):
+        return value
+    function = types.FunctionType(
+        value.__code__,
+        scope | new_globals if new_globals else scope,
+        value.__name__,
+        tuple((defaults | new_defaults).values()),
+        tuple((cells | new_cells).values()),
+    )
+    function.__kwdefaults__ = value.__kwdefaults__
+    return function
 
 
 def _cannot_be_copied(value: object) -> bool:

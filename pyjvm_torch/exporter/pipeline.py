@@ -15,8 +15,16 @@ from torch.jit import ScriptModule
 from pyjvm_torch.errors import ParityError
 from pyjvm_torch.exporter import backend as backends
 from pyjvm_torch.exporter import notes, running, saving
-from pyjvm_torch.exporter.capturing import capture
-from pyjvm_torch.exporter.checks import Runner, check, fault_of, furthest, script_runner, with_lists_of
+from pyjvm_torch.exporter.capturing import Captured, capture
+from pyjvm_torch.exporter.checks import (
+    Checked,
+    Runner,
+    check,
+    fault_of,
+    furthest,
+    script_runner,
+    with_lists_of,
+)
 from pyjvm_torch.exporter.examples import Example
 from pyjvm_torch.exporter.optimizing import optimize_soundly
 from pyjvm_torch.exporter.reference import Reference, Step
@@ -28,11 +36,12 @@ _RANDOM = (
     "The module draws random numbers. Give each random result a range, as in "
     'tolerance={"noise": Tolerance(within=(0, 1))}, or pass training=self.training to any F.dropout.'
 )
+_ANY_SIZE = 'Used how="script", since a trace would take only these inputs\' sizes.'
 _CAPTURE_FIXES = {
     "trace": "A trace freezes sizes, branches and Python values. Make the module scriptable and pass "
     'how="script".',
-    "script": "TorchScript reads some Python otherwise, and runs no hooks that it cannot compile. "
-    'Rewrite the code behind this result, or pass how="trace".',
+    "script": "TorchScript reads some Python otherwise. Rewrite the code behind this result, or pass "
+    'how="trace".',
     "given": "The module does not repeat its own results. Look for memory that it reads before writing.",
 }
 _SAVE_FIX = "The phone's interpreter runs this otherwise than TorchScript does. Rewrite the code behind it."
@@ -70,21 +79,39 @@ class Pipeline:
     def run(self, ways: list[str], blank: Report) -> Built:
         failures: dict[str, ParityError] = {}
         for way in ways:
+            if way in failures:
+                continue
             repairs = [
-                f"Scripted the module, because its trace fails. {fault_of(each)}"
-                for each in failures.values()
+                f'Used how="{way}", since the other way fails. {fault_of(each)}' for each in failures.values()
             ]
             try:
-                return self._by_way(way, _extended(blank, how=way, repairs=repairs))
+                captured = self._capture(way)
+                if captured.fixes_sizes and "script" in ways and not failures:
+                    try:
+                        return self._from(self._capture("script"), _extended(blank, repairs=[_ANY_SIZE]))
+                    except ParityError as failure:
+                        failures["script"] = failure
+                return self._from(captured, _extended(blank, repairs=repairs))
             except ParityError as failure:
                 failures[way] = failure
         raise furthest(failures)
 
-    def _by_way(self, way: str, report: Report) -> Built:
-        captured = capture(self.module, self.reference, way, self.keep_training)
+    def _capture(self, way: str) -> Captured:
+        # A backend takes no guards, and refuses other sizes itself.
+        return capture(self.module, self.reference, way, self.keep_training, guarded=not self.backend)
+
+    def _from(self, captured: Captured, report: Report) -> Built:
+        way = captured.way
         fix = _RANDOM if self.reference.draws_random_numbers else _CAPTURE_FIXES[way]
-        steps, error = self._check_capture(captured.module, fix)
-        report = _extended(report, stages=[Stage("capture", error)], notes=notes.on_capture(captured, steps))
+        error, results = check("capture", lambda: script_runner(captured.module), self.reference.steps, fix)
+        steps = [
+            dataclasses.replace(step, expected=with_lists_of(result, step.expected))
+            for step, result in zip(self.reference.steps, results, strict=True)
+        ]
+        report = _extended(
+            report, how=way, stages=[Stage("capture", error)], notes=notes.on_capture(captured, steps)
+        )
+        steps = [step for step in steps if not step.capture_only]
         if self.backend:
             return self._finish(backends.lower(self.backend, captured.module, steps[0].inputs), steps, report)
         if not self.optimize:
@@ -97,28 +124,9 @@ class Pipeline:
             repair = f"Left out optimize_for_mobile. {fault_of(failure)}"
             return self._finish(captured.module, steps, _extended(report, stages=[skipped], repairs=[repair]))
 
-    def _check_capture(self, module: ScriptModule, fix: str) -> tuple[list[Step], float]:
-        """Also settles which of eager's tuples are lists from here on."""
-        results = []
-
-        def start() -> Runner:
-            run = script_runner(module)
-
-            def run_and_keep(method: str, inputs: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
-                results.append(run(method, inputs))
-                return results[-1]
-
-            return run_and_keep
-
-        error = check("capture", start, self.reference.steps, fix)
-        pairs = zip(self.reference.steps, results, strict=True)
-        return [
-            dataclasses.replace(step, expected=with_lists_of(got, step.expected)) for step, (got, _) in pairs
-        ], error
-
     def _optimized(self, module: ScriptModule, steps: list[Step], report: Report) -> Built:
         optimized = optimize_soundly(
-            module, lambda each: check("optimize", lambda: script_runner(each), steps, "")
+            module, lambda each: check("optimize", lambda: script_runner(each), steps, "").largest_error
         )
         report = _extended(
             report,
@@ -141,34 +149,38 @@ class Pipeline:
         ]
         # Only the engine loads a backend's libraries, so a lowered module is first checked as a file.
         stage, fix = ("lower", _LOWER_FIX) if self.backend else ("save", _SAVE_FIX)
-        error = check(stage, lambda: running.engine_runner(saved.content, name, self.target), steps, fix)
-        stages = [Stage(each, error) for each in dict.fromkeys([stage, "save"])]
-        stages.append(self._through_java("java", "host", saved.content, name, steps, _JAVA_FIX))
-        if reason := self._why_no_release():
-            stages.append(Stage("release", not_run=reason))
-        else:
-            fix = _RELEASE_FIX.format(release=self.target.release, host=torch.__version__)
-            stages.append(self._through_java("release", self.runtime, saved.content, name, steps, fix))
-        remarks = notes.on_file(saved.model, self.target, steps)
+        error, _ = check(stage, lambda: running.engine_runner(saved.content, name, self.target), steps, fix)
+        in_java = self._through_java("java", "host", saved.content, name, steps, _JAVA_FIX)
+        stages = [
+            *(Stage(each, error) for each in dict.fromkeys([stage, "save"])),
+            Stage("java", in_java.largest_error),
+            self._release_stage(saved.content, name, steps),
+        ]
+        remarks = [*notes.on_file(saved.model, self.target, steps), *notes.on_layout(steps, in_java.results)]
         return Built(
             saved.content, steps, _extended(report, stages=stages, repairs=saved.repairs, notes=remarks)
         )
 
     def _through_java(
         self, stage: str, runtime: str, content: bytes, name: str, steps: list[Step], fix: str
-    ) -> Stage:
+    ) -> Checked:
         with contextlib.ExitStack() as stack:
 
             def start() -> Runner:
                 module = stack.enter_context(running.loaded(content, name, self.target, runtime))
                 return functools.partial(call_java, module)
 
-            return Stage(stage, check(stage, start, steps, fix))
+            return check(stage, start, steps, fix)
 
-    def _why_no_release(self) -> str | None:
+    def _release_stage(self, content: bytes, name: str, steps: list[Step]) -> Stage:
         if self.runtime == "host":
-            return 'runtime="host" leaves it out'
-        return backends.why_not_runnable(self.backend, self.runtime, self.target)
+            return Stage("release", not_run='runtime="host" leaves it out')
+        if reason := backends.why_not_runnable(self.backend, self.runtime, self.target):
+            return Stage("release", not_run=reason)
+        fix = _RELEASE_FIX.format(release=self.target.release, host=torch.__version__)
+        return Stage(
+            "release", self._through_java("release", self.runtime, content, name, steps, fix).largest_error
+        )
 
 
 def _extended(report: Report, **changes: Any) -> Report:

@@ -10,6 +10,7 @@ import torch
 from pyjvm_torch.golden.trees import map_tensors, tensors_in
 
 _SEED = 20190
+_INTEGERS = (torch.uint8, torch.int8, torch.int32, torch.int64)
 _Change = Callable[[torch.Tensor, torch.Generator], torch.Tensor]
 
 
@@ -20,6 +21,30 @@ def perturbed(inputs: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...]]]:
     generator = torch.Generator().manual_seed(_SEED)
     yield "other values in the same range", _changed(inputs, _in_range, generator)
     yield "values in a wider range", _changed(inputs, _wider, generator)
+
+
+def reshuffled(inputs: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    """The inputs with other integers, if they hold any that can safely change."""
+    generator = torch.Generator().manual_seed(_SEED)
+    tensors = tensors_in(inputs)
+
+    def apply(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.dtype not in _INTEGERS or not tensor.numel():
+            return tensor
+        values = tensor.flatten()
+        # Beside other tensors, a sorted row may be offsets, which some kernels trust.
+        if len(tensors) > 1 and tensor.dim() == 1 and (values[:-1] <= values[1:]).all():
+            return tensor
+        if values.min() == values.max():
+            values = values + torch.randint(2, values.shape, generator=generator) * (
+                -1 if values[0] > 0 else 1
+            )
+        shuffled = values[torch.randperm(len(values), generator=generator)]
+        return torch.empty_like(tensor).copy_(shuffled.view(tensor.shape))
+
+    changed = map_tensors(apply, inputs)
+    if any(tensor is not tensors[route] for route, tensor in tensors_in(changed).items()):
+        yield changed
 
 
 def _changed(inputs: tuple[Any, ...], change: _Change, generator: torch.Generator) -> Any:

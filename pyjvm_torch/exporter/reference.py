@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,8 @@ from torch.overrides import TorchFunctionMode
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.examples import Example
 from pyjvm_torch.exporter.isolation import private_copy
-from pyjvm_torch.exporter.probes import perturbed
+from pyjvm_torch.exporter.probes import perturbed, reshuffled
+from pyjvm_torch.exporter.state import StateWatch
 from pyjvm_torch.golden.comparison import path_of
 from pyjvm_torch.golden.tolerance import Route, Tolerance, Tolerances, applying_to, by_route
 from pyjvm_torch.golden.trees import copied, parts, tensors_in
@@ -35,13 +37,15 @@ class Step:
     is_probe: bool = False
     expected: Any = None
     inputs_after: tuple[Any, ...] = ()
+    # Other integers may mean what no app sends, such as a row of padding, so later stages are spared them.
+    capture_only: bool = False
 
 
 @dataclass
 class Reference:
     steps: list[Step] = field(default_factory=list)
     draws_random_numbers: bool = False
-    # By dotted name: tensors that calls change, and state that a trace cannot follow.
+    # By name: tensors that calls write to, and state that a trace cannot follow.
     changed_tensors: set[str] = field(default_factory=set)
     python_state: set[str] = field(default_factory=set)
 
@@ -61,18 +65,15 @@ def run_eager(
     probe: bool = False,
     keep_training: bool = False,
 ) -> Reference:
-    planned = [
-        Step(
-            f"{each.method} (call {number})", each.method, each.inputs, by_route(each.tolerance or tolerance)
-        )
-        for number, each in enumerate(examples, start=1)
-    ]
-    for step in planned:
-        if not callable(getattr(module, step.method, None)):
+    planned = []
+    for number, each in enumerate(examples, start=1):
+        if not callable(method := getattr(module, each.method, None)):
             raise UsageError(
-                f"{type(module).__name__} has no method {step.method!r}. A dict of inputs maps methods to "
+                f"{type(module).__name__} has no method {each.method!r}. A dict of inputs maps methods to "
                 "their arguments; to pass a dict to forward, put it in a tuple."
             )
+        inputs, rules = _with_floats(each.inputs, method), by_route(each.tolerance or tolerance)
+        planned.append(Step(f"{each.method} (call {number})", each.method, inputs, rules))
     if probe:
         planned += _probes(planned)
     while True:
@@ -86,12 +87,14 @@ def run_eager(
             return reference
 
 
-def attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:
-    """The parameters, buffers and other attributes of a module and all its parts, by dotted name."""
-    for prefix, part in module.named_modules():
-        own = {**vars(part), **dict(part._parameters.items()), **dict(part._buffers.items())}
-        for name, value in own.items():
-            yield f"{prefix}.{name}".lstrip("."), value
+def _with_floats(inputs: tuple[Any, ...], method: Callable[..., Any]) -> tuple[Any, ...]:
+    """Java passes a float where one is declared, so eager must not compute with an int there."""
+    parameters = inspect.signature(method).parameters.values() if inspect.ismethod(method) else ()
+    floats = {index for index, each in enumerate(parameters) if each.annotation in (float, "float")}
+    return tuple(
+        float(value) if index in floats and type(value) is int else value
+        for index, value in enumerate(inputs)
+    )
 
 
 class _OutOfDomain(Exception):
@@ -100,39 +103,30 @@ class _OutOfDomain(Exception):
 
 
 def _probes(given: list[Step]) -> list[Step]:
-    probes = []
+    def probe(step: Step, description: str, inputs: tuple[Any, ...], capture_only: bool = False) -> Step:
+        label = f"{step.method} (a probe with {description})"
+        return dataclasses.replace(step, label=label, inputs=inputs, is_probe=True, capture_only=capture_only)
+
+    probes, last = [], []
     for method in dict.fromkeys(step.method for step in given):
         first = next(step for step in given if step.method == method)
+        probes += [probe(first, description, inputs) for description, inputs in perturbed(first.inputs)]
         # A repeated call shows state that an export has lost.
-        for description, inputs in [*perturbed(first.inputs), ("the first inputs again", first.inputs)]:
-            label = f"{method} (a probe with {description})"
-            probes.append(dataclasses.replace(first, label=label, inputs=inputs, is_probe=True))
-    return probes
+        probes.append(probe(first, "the first inputs again", first.inputs))
+        last += [probe(first, "other integers", inputs, True) for inputs in reshuffled(first.inputs)]
+    return probes + last
 
 
 def _run(module: nn.Module, planned: list[Step]) -> Reference:
     reference = Reference()
     random_state = torch.get_rng_state()
-    tensors = {name: (value, value._version) for name, value in attributes(module) if torch.is_tensor(value)}
-    buffers = dict(module.named_buffers())
+    state = StateWatch(module)
     for step in planned:
-        numbers = _numbers(module)
-        reference.steps.append(_call(module, step, reference.steps))
+        with state.call(step.method):
+            reference.steps.append(_call(module, step, reference.steps))
     reference.draws_random_numbers = not torch.equal(random_state, torch.get_rng_state())
-    reference.changed_tensors = {
-        name for name, (value, version) in tensors.items() if value._version != version
-    }
-    # Only the last call counts, since a first one may just fill a cache.
-    reference.python_state = {name for name, _ in _numbers(module).items() - numbers.items()}
-    if not isinstance(module, torch.jit.ScriptModule):
-        reference.python_state |= {
-            name for name, now in module.named_buffers() if buffers.get(name, now) is not now
-        }
+    reference.changed_tensors, reference.python_state = state.written(), state.lost()
     return reference
-
-
-def _numbers(module: nn.Module) -> dict[str, float]:
-    return {name: value for name, value in attributes(module) if isinstance(value, (int, float))}
 
 
 def _call(module: nn.Module, step: Step, earlier: list[Step]) -> Step:

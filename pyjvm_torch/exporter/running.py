@@ -15,6 +15,7 @@ from pyjvm_torch.engine.results import result_tree
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.checks import Runner, stage_error
 from pyjvm_torch.exporter.reference import Step
+from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.golden.file import Call
 from pyjvm_torch.golden.replay import typed_inputs
 from pyjvm_torch.golden.trees import copied
@@ -27,7 +28,7 @@ def as_java_sees(step: Step, model: Model) -> Step:
     """The same step, with the kinds of IValue that the method's signature implies."""
     method = model.methods[step.method]
     try:
-        return dataclasses.replace(
+        typed = dataclasses.replace(
             step,
             inputs=typed_inputs(step.inputs, method),
             inputs_after=typed_inputs(step.inputs_after, method),
@@ -35,6 +36,12 @@ def as_java_sees(step: Step, model: Model) -> Step:
         )
     except (UsageError, Failure) as error:
         raise stage_error("java", f"Java cannot make the call {step.label}: {error}") from None
+    if not (change := compare(typed.expected, step.expected)):
+        fault = change.under(f"{step.label} gives another result in Java:")
+        raise stage_error(
+            "java", fault, "A string ends at its first NUL there. Return such data as a tensor."
+        )
+    return typed
 
 
 def golden_call(step: Step) -> Call:

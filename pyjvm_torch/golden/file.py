@@ -17,7 +17,7 @@ from pyjvm_torch import files
 from pyjvm_torch.engine import codec
 from pyjvm_torch.engine.values import MAX_BYTES, DictStringKey, Tree
 from pyjvm_torch.errors import Error, UsageError
-from pyjvm_torch.golden.paths import MAGIC, PathLike, golden_path
+from pyjvm_torch.golden.paths import MAGIC, PathLike, check_replaceable, golden_path
 from pyjvm_torch.golden.tolerance import Route, Tolerance
 from pyjvm_torch.ptl import DEFAULT_TARGET
 
@@ -116,6 +116,8 @@ class Golden:
         return _HEAD.pack(MAGIC, VERSION, zlib.crc32(body)) + body
 
     def write(self, path: PathLike) -> None:
+        """Replaces an older golden, and no other file."""
+        check_replaceable(Path(path))
         files.write_atomically(Path(path), self.dumps())
 
 
@@ -124,6 +126,8 @@ def find(model: PathLike, path: PathLike | None = None) -> Path:
     if not Path(model).is_file():
         raise UsageError(f"There is no model file at {model}. Check the path.")
     found = golden_path(model, path)
+    if found == Path(model):
+        raise UsageError(f"{model} is where a golden goes. Name the model file, and its golden is found.")
     if not found.exists():
         raise Error(
             f"{model} has no golden: {found} does not exist. pyjvm_torch.export writes one from eager "

@@ -23,9 +23,9 @@ def golden_path(model: PathLike, chosen: PathLike | None = None) -> Path:
     return Path(chosen, beside.name) if is_folder else Path(chosen)
 
 
-def check_replaceable(path: Path, model: Path) -> None:
+def check_replaceable(path: Path, model: Path | None = None) -> None:
     """Other tools keep ``.golden`` files too, and those are not ours to overwrite."""
-    if path.resolve() == model.resolve():
+    if model and path.resolve() == model.resolve():
         raise UsageError(f"The model and its golden cannot both be {path}. Give one of them another name.")
     if path.exists() and not _starts_as_golden(path):
         raise UsageError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -53,7 +54,7 @@ class Tolerance:
             value = getattr(self, name)
             if value is None and name != "steps":
                 continue
-            if not (_is(value, kind) and low <= value <= high and math.isfinite(value)):
+            if not (_is(value, kind) and low <= value <= min(high, sys.float_info.max)):
                 wanted = "a whole number" if kind is Integral else "a finite number"
                 bounds = "above 0" if name == "step" else f"from {low} to {high}"
                 raise UsageError(f"Tolerance({name}={value!r}) needs {wanted} {bounds}.")

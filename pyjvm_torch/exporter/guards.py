@@ -1,0 +1,101 @@
+"""Checks that go into a trace, so that it fails where it would otherwise be silently wrong.
+
+Python code that reads a size, a rank or a dtype gets the example's, and the trace keeps what came of that.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from traceback import FrameSummary
+from typing import Any, Literal
+
+import torch
+
+_C: Any = torch._C
+
+Aspect = Literal["size", "rank", "dtype"]
+
+
+class Guards:
+    """May serve several traces. The last one then accepts what any of them has seen."""
+
+    def __init__(self) -> None:
+        # The source lines that froze each aspect.
+        self.lines: dict[Aspect, dict[str, None]] = {}
+        self._seen: dict[tuple[str, int], list[Any]] = {}
+        self._visits: collections.Counter[str] = collections.Counter()
+        self._waiting: list[tuple[Aspect, torch.Tensor, FrameSummary]] = []
+
+    def start_trace(self) -> None:
+        self._visits.clear()
+
+    def add(self, aspect: Aspect, tensor: torch.Tensor, frame: FrameSummary) -> None:
+        """For "size", the tensor holds a value computed from sizes. Otherwise it has that rank or dtype."""
+        self._waiting.append((aspect, tensor, frame))
+        self.insert_waiting()
+
+    def insert_waiting(self) -> None:
+        """Inside torch.Tensor([h, w]) the tracer is deaf, so a guard waits for the next operation."""
+        while self._waiting and not _C._dispatch_tls_is_dispatch_key_excluded("Tracer"):
+            self._insert(*self._waiting.pop(0))
+
+    def _insert(self, aspect: Aspect, tensor: torch.Tensor, frame: FrameSummary) -> None:
+        line = f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}"
+        self.lines.setdefault(aspect, {})[line] = None
+        site = f"{aspect} {line}"
+        self._visits[site] += 1
+        allowed = self._seen.setdefault((site, self._visits[site]), [])
+        with untraced():
+            allowed.append(tensor.dim() if aspect == "rank" else _sample(aspect, tensor))
+            require = _requirement(aspect)
+        message = (
+            f"This model was traced with inputs of another {aspect}, and would give wrong results for these. "
+            f"The {aspect} is fixed by {line}"
+        )
+        # TorchScript's source form holds only ASCII.
+        require(tensor, allowed, message.encode("ascii", "replace").decode())
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """While a trace is on, even asking for a size adds to it."""
+    state = _C._get_tracing_state()
+    _C._set_tracing_state(None)
+    try:
+        yield
+    finally:
+        _C._set_tracing_state(state)
+
+
+def _sample(aspect: Aspect, tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().clone() if aspect == "size" else torch.zeros(1, dtype=tensor.dtype)
+
+
+@functools.cache
+def _requirement(aspect: Aspect) -> Any:
+    return torch.jit.script({"size": _require_size, "rank": _require_rank, "dtype": _require_dtype}[aspect])
+
+
+def _require_size(value: torch.Tensor, allowed: list[torch.Tensor], message: str) -> torch.Tensor:
+    found = False
+    for each in allowed:
+        found = found or torch.equal(value, each)
+    assert found, message
+    return value
+
+
+def _require_rank(tensor: torch.Tensor, allowed: list[int], message: str) -> torch.Tensor:
+    assert tensor.dim() in allowed, message
+    return tensor
+
+
+def _require_dtype(tensor: torch.Tensor, allowed: list[torch.Tensor], message: str) -> torch.Tensor:
+    found = False
+    for each in allowed:
+        found = found or tensor.dtype == each.dtype
+    assert found, message
+    return tensor

@@ -1,0 +1,97 @@
+"""Real architectures, with default settings, and so on the release's own PyTorch too."""
+
+import pytest
+import torch
+import torchvision
+from torch import nn
+
+from pyjvm_torch import Module, export
+from pyjvm_torch.golden import Golden, verify
+from pyjvm_torch.ptl import read_model
+from tests.exporter.helpers import conv_then_norm, need_release, quantized, refusal, run_file, with_statistics
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:torch")
+
+
+@pytest.fixture(autouse=True)
+def release():
+    need_release()
+
+
+def assert_all_stages_ran(report):
+    ran = [stage.name for stage in report.stages if not stage.not_run]
+    assert ran == ["capture", "optimize", "save", "java", "release"], report
+    verify(report.path)
+
+
+def test_mobilenet_v3_is_repaired(path):
+    model = with_statistics(torchvision.models.mobilenet_v3_small(), 4, 3, 96, 96)
+    report = export(model, (torch.randn(1, 3, 96, 96),), path)
+    assert_all_stages_ran(report)
+    assert report.left_out == ["CONV_BN_FUSION"] and "CONV_BN_FUSION" in str(report)
+    assert read_model(path).needs_xnnpack
+    unseen = torch.randn(1, 3, 96, 96)
+    torch.testing.assert_close(run_file(path, unseen), model(unseen), rtol=1e-3, atol=1e-4)
+
+
+def small_vit():
+    model = torchvision.models.VisionTransformer(32, 8, 2, 2, 16, 32, num_classes=5)
+    # The head starts at zero, and any export would match that.
+    nn.init.normal_(model.heads.head.weight)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        pytest.param(torchvision.models.resnet18, (1, 3, 64, 64), id="resnet18"),
+        pytest.param(lambda: nn.LSTM(4, 8, 2, batch_first=True), (2, 5, 4), id="lstm"),
+        pytest.param(small_vit, (1, 3, 32, 32), id="vit"),
+    ],
+)
+def test_architectures(make, shape, path):
+    model = make().eval()
+    assert_all_stages_ran(export(model, (torch.randn(shape),), path))
+    unseen = torch.randn(shape)
+    torch.testing.assert_close(run_file(path, unseen), model(unseen), rtol=1e-3, atol=1e-4)
+
+
+def test_a_quantised_cnn_is_judged_in_steps(path):
+    engine = torch.backends.quantized.engine
+    model = quantized(nn.Conv2d(3, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(144, 5), shape=(8, 3, 8, 8))
+    assert_all_stages_ran(export(model, (torch.randn(1, 3, 8, 8),), path))
+    assert Golden.for_model(path).calls[0].tolerances[()].step == pytest.approx(model[4].scale)
+    assert torch.backends.quantized.engine == engine
+
+
+class Attention(nn.Module):
+    def forward(self, query, mask):
+        return nn.functional.scaled_dot_product_attention(query, query, query, attn_mask=mask > 0)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="before 2.5, eager gives NaN for such a row too")
+def test_a_fully_masked_row_is_refused_at_release(path):
+    mask = torch.tensor([[1, 1, 0], [0, 0, 0], [1, 0, 1]])
+    error = refusal(export, Attention(), (torch.randn(1, 2, 3, 4), mask), path)
+    assert error.stage == "release" and "result[0, 0, 1, 0]: expected 0, got nan" in str(error)
+    assert not list(path.parent.iterdir())
+
+
+@pytest.mark.skipif(not hasattr(nn, "RMSNorm"), reason="nn.RMSNorm came with torch 2.4")
+def test_a_missing_operator_is_named(path):
+    assert "aten::rms_norm" in str(refusal(export, nn.RMSNorm(4), (torch.randn(2, 4),), path))
+
+
+@pytest.mark.parametrize(
+    ("target", "bytecode"), [("lite:1.10.0", 7), ("lite:1.9.0", 5), ("full:1.10.0", None)]
+)
+def test_old_targets_are_backported(target, bytecode, path):
+    need_release(target)
+    report = export(
+        conv_then_norm(), (torch.randn(1, 3, 8, 8),), path, target=target, extra_files={"a.txt": "é"}
+    )
+    assert_all_stages_ran(report)
+    assert read_model(path).bytecode_version == bytecode and "debug records" in str(report)
+    extra_files = {"a.txt": ""}
+    Module.load(path, target=target, runtime="release", extra_files=extra_files).destroy()
+    assert extra_files == {"a.txt": "é"}

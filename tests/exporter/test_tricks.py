@@ -1,0 +1,299 @@
+"""Ordinary modules that torch.jit gets silently wrong. Each must be exported rightly, or refused."""
+
+import collections
+import copy
+import math
+import random
+import types
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from pyjvm_torch import JavaError, Module
+from pyjvm_torch.golden import Tolerance
+from tests.exporter.helpers import refusal, run_file
+from tests.exporter.test_capture import Lambda, X
+
+IMAGE = torch.arange(32.0).reshape(1, 2, 4, 4)
+
+
+def unrolled(_, x):
+    total = 0
+    for step in range(x.size(2)):
+        total = total + x[:, :, step]
+    return total
+
+
+OTHER_SIZE = torch.arange(256.0).reshape(2, 2, 8, 8)
+# Name: the function, and an input that its trace would get wrong.
+FREEZES_A_FORM = {
+    "a loop": (unrolled, OTHER_SIZE),
+    "len": (lambda _, x: x.sum() / len(x), OTHER_SIZE),
+    "math": (lambda _, x: x / math.sqrt(x.shape[-1]), OTHER_SIZE),
+    "numpy": (lambda _, x: x / float(np.prod(x.shape)), OTHER_SIZE),
+    "Size.numel": (lambda _, x: x / x.shape.numel(), OTHER_SIZE),
+    "a branch": (lambda _, x: F.avg_pool2d(x, 2) if x.shape[2] > 4 else x, OTHER_SIZE),
+    "min": (lambda _, x: x.flatten().topk(min(100, x.numel()))[0], OTHER_SIZE),
+    "a kernel size": (lambda _, x: F.avg_pool2d(x, x.size()[3]), OTHER_SIZE),
+    "a kernel size in Python": (lambda _, x: F.max_pool2d(x, kernel_size=x.size()[3]), OTHER_SIZE),
+    "a tensor of sizes": (lambda _, x: x.sum() / torch.tensor([x.shape[2], x.shape[3]]), OTHER_SIZE),
+    "the old constructor": (lambda _, x: x.sum() / torch.Tensor([x.shape[2], x.shape[3]]), OTHER_SIZE),
+    "strides": (lambda _, x: x.as_strided((2, 2), x.stride()[2:]) + 0, OTHER_SIZE),
+    "a rank": (lambda _, x: (x[None] if x.dim() == 3 else x).sum(1), IMAGE[0]),
+    "the length of a shape": (lambda _, x: (x[None] if len(x.shape) == 3 else x).sum(1), IMAGE[0]),
+    "the last size": (lambda _, x: x.sum() / x.shape[-1], OTHER_SIZE[None, ..., :3]),
+    "a dtype": (lambda _, x: x / 255 if x.dtype == torch.uint8 else x * 1.0, IMAGE.byte()),
+}
+
+
+@pytest.mark.parametrize(("function", "other"), FREEZES_A_FORM.values(), ids=FREEZES_A_FORM)
+def test_a_trace_throws_where_it_would_be_wrong(function, other, export, path):
+    assert not export(Lambda(function), (IMAGE,)).repairs
+    torch.testing.assert_close(run_file(path, -IMAGE), function(None, -IMAGE))
+    with pytest.raises(JavaError, match=r"(?s)traced with inputs of another .*test_tricks.py:"):
+        run_file(path, other)
+
+
+def test_sizes_that_change_no_choice_are_taken(export, path):
+    module = Lambda(lambda _, x: x.view(x.size(0), -1) / math.sqrt(x.shape[1]) if x.shape[2] > 1 else x)
+    export(module, (IMAGE,))
+    torch.testing.assert_close(run_file(path, OTHER_SIZE), module(OTHER_SIZE))
+
+
+def test_sizes_that_were_checked_are_taken(export, path):
+    module = Lambda(lambda _, x: x * 2 if len(x) < 3 else x)
+    export(module, [(IMAGE,), (OTHER_SIZE,)])
+    torch.testing.assert_close(run_file(path, OTHER_SIZE), module(OTHER_SIZE))
+    with pytest.raises(JavaError, match="another size"):
+        run_file(path, IMAGE.repeat(3, 1, 1, 1))
+    assert "call 2" in str(refusal(export, Lambda(unrolled), [(IMAGE,), (OTHER_SIZE,)]))
+
+
+class Unrolled(nn.Module):
+    def forward(self, x):
+        total = x[:, :, 0]
+        for step in range(1, x.size(2)):
+            total = total * 0.5 + x[:, :, step]
+        return total
+
+
+def test_scripting_is_preferred_to_fixed_sizes(export, path):
+    assert export(Unrolled(), (IMAGE,)).how == "script"
+    torch.testing.assert_close(run_file(path, OTHER_SIZE), Unrolled()(OTHER_SIZE))
+
+
+def holding(function, **attributes):
+    module = Lambda(function)
+    vars(module).update(attributes)
+    return module
+
+
+def delayed(self, x):
+    self.frames.append(x)
+    return self.frames[-10] if len(self.frames) >= 10 else x
+
+
+def counted_in_a_dict(self, x):
+    self.stats["calls"] += 1
+    return x * (self.stats["calls"] // 10 + 1)
+
+
+def counted_in_an_object(self, x):
+    self.stats.calls += 1
+    return x * (self.stats.calls // 10 + 1)
+
+
+def slow_average(self, x):
+    self.mean = self.mean + 1e-6 * x
+    return x - self.mean
+
+
+def buffered(self, x):
+    self.frames = torch.cat([self.frames, x])
+    return x * (len(self.frames) // 100 + 1)
+
+
+def through_data(self, x):
+    self.weight.data = self.weight + 1e-7 * x.sum()
+    return x * self.weight
+
+
+def counted_through_data(self, x):
+    result = -x if self.calls > 9 else x
+    self.calls.data += 1
+    return result
+
+
+CALLS = 0
+
+
+class CountsGlobally(nn.Module):
+    def forward(self, x):
+        global CALLS
+        CALLS += 1
+        return x * (CALLS // 1000 + 1)
+
+
+class CountsInItsClass(nn.Module):
+    calls = 0
+
+    def forward(self, x):
+        type(self).calls += 1
+        return x * (type(self).calls // 1000 + 1)
+
+
+# None of these shows in the first few calls.
+LOSES_STATE = {
+    "a list": lambda: holding(delayed, frames=[]),
+    "a deque": lambda: holding(delayed, frames=collections.deque(maxlen=10)),
+    "a dict": lambda: holding(counted_in_a_dict, stats={"calls": 0}),
+    "an object": lambda: holding(counted_in_an_object, stats=types.SimpleNamespace(calls=0)),
+    "a tensor": lambda: holding(slow_average, mean=torch.zeros(4)),
+    "a growing tensor": lambda: holding(buffered, frames=torch.zeros(0)),
+    "data": lambda: Lambda(through_data),
+    "a count in data": lambda: holding(counted_through_data, calls=torch.zeros(())),
+    "a global": CountsGlobally,
+    "a class": CountsInItsClass,
+    "random": lambda: Lambda(lambda _, x: -x if random.random() < 1e-3 else x),
+    "numpy.random": lambda: Lambda(lambda _, x: -x if np.random.rand() < 1e-3 else x),
+    "a generator": lambda: holding(
+        lambda self, x: -x if self.rng.random() < 1e-3 else x, rng=np.random.default_rng(0)
+    ),
+}
+
+
+@pytest.mark.parametrize("make", LOSES_STATE.values(), ids=LOSES_STATE)
+def test_state_that_shows_late_is_refused(make, export):
+    error = refusal(export, make(), (X,))
+    assert "a trace loses that state" in str(error) or "which a trace freezes" in str(error)
+
+
+def test_frozen_noise_does_not_pass_as_random(export):
+    module = Lambda(lambda _, x: x * 0 + torch.from_numpy(np.random.rand(4)))
+    assert "numpy.random" in str(refusal(export, module, (X,), tolerance=Tolerance(within=(0, 1))))
+
+
+def kept_for_a_plot(self, x):
+    self.attention = x.softmax(0)
+    return self.attention * x
+
+
+def cached(self, x):
+    if self.table is None:
+        self.table = torch.arange(4.0)
+    return x + self.table
+
+
+@pytest.mark.parametrize("function", [kept_for_a_plot, cached])
+def test_caches_and_kept_results_are_no_state(function, export, path):
+    module = holding(function, table=None)
+    assert export(module, (X,)).how == "trace"
+    torch.testing.assert_close(run_file(path, -X), module(-X))
+
+
+class EncoderDecoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.memory = torch.zeros(4)
+
+    def encode(self, x):
+        self.memory = x * 2
+        return x
+
+    def forward(self, x):
+        return x + self.memory
+
+
+def test_a_tensor_handed_from_method_to_method(export, path):
+    export(EncoderDecoder(), {"encode": (X,), "forward": (X,)})
+    with Module.load(path) as module:
+        module.run_method("encode", -X)
+        assert torch.equal(module(X), -X)
+
+
+class Adjustable(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.threshold = 0.5
+
+    @torch.jit.export
+    def set_threshold(self, threshold: float):
+        self.threshold = threshold
+
+    def forward(self, x):
+        return x * (x > self.threshold)
+
+
+def test_a_setter_that_was_given_no_inputs(export, path):
+    export(Adjustable(), (X,))
+    with Module.load(path) as module:
+        module.run_method("set_threshold", 2.5)
+        assert module(X).tolist() == [0, 0, 3, 4]
+    assert "set_threshold assigns" in str(refusal(export, Adjustable(), (X,), how="trace"))
+
+
+class Features(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 2))
+        self.seen = {}
+        self.body[0].register_forward_hook(lambda _, __, output: self.seen.update(early=output))
+
+    def forward(self, x):
+        return self.body(x).sum() + self.seen["early"]
+
+
+def test_a_hook_that_closes_over_its_module(export, path):
+    module = Features()
+    with torch.no_grad():
+        module(X)
+    before = module.seen["early"]
+    export(module, (X,))
+    assert module.seen["early"] is before
+    torch.testing.assert_close(run_file(path, -X), module(-X))
+
+
+def test_a_patched_forward(export, path):
+    module = nn.Sequential(nn.BatchNorm1d(1), nn.Dropout())
+    whole = module.forward
+    module.forward = lambda x: whole(x[:, None])
+    export(module, (X,))
+    assert module[0].num_batches_tracked == 0
+    torch.testing.assert_close(run_file(path, -X), module.eval()(-X))
+
+
+class Branch(nn.Module):
+    def forward(self, x):
+        return x if bool(x.sum() > 0) else -x
+
+
+class Clamps(Branch):
+    def __call__(self, x):
+        return super().__call__(x.clamp(max=500))
+
+
+def test_what_scripting_would_leave_out(export):
+    hooked = Branch()
+    hooked.register_forward_hook(lambda _, __, output: output.clamp(max=500))
+    assert "the top module's hooks" in str(refusal(export, hooked, (X,)))
+    assert "Clamps.__call__" in str(refusal(export, nn.Sequential(Clamps()), (X,)))
+
+
+COPIES_UNTRACED = {
+    "deepcopy": lambda _, x: copy.deepcopy(x) + x,
+    "text": lambda _, x: x + int(f"{(x * torch.arange(16)).sum()}"),
+}
+
+
+@pytest.mark.parametrize("function", COPIES_UNTRACED.values(), ids=COPIES_UNTRACED)
+@pytest.mark.parametrize("ids", [torch.arange(16), torch.zeros(16, dtype=torch.uint8)], ids=["ids", "pixels"])
+def test_integer_inputs_are_probed(function, ids, export):
+    assert refusal(export, Lambda(function), (ids,)).stage == "capture"
+
+
+def test_offsets_are_not_probed(export):
+    report = export(nn.EmbeddingBag(9, 2), (torch.tensor([4, 1, 8, 2]), torch.tensor([0, 1, 3])))
+    assert report.probes == 2 and not report.repairs

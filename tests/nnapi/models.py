@@ -63,7 +63,7 @@ def quantised(model, example):
 
 
 def assert_same(actual, expected):
-    """Quantised results are compared as integer codes, which may be one apart."""
+    """Quantised results are compared as integer codes, of which a few may be one apart."""
     if isinstance(expected, tuple):
         assert isinstance(actual, tuple)
         for pair in zip(actual, expected, strict=True):
@@ -72,5 +72,7 @@ def assert_same(actual, expected):
         assert actual.q_zero_point() == expected.q_zero_point()
         torch.testing.assert_close(actual.q_scale(), expected.q_scale(), rtol=1e-6, atol=0)
         torch.testing.assert_close(actual.int_repr().int(), expected.int_repr().int(), rtol=0, atol=1)
+        # A wrong rounding rule would move half of them, where ties move a few.
+        assert (actual.int_repr() != expected.int_repr()).float().mean() <= 0.1
     else:
         torch.testing.assert_close(actual, expected)

@@ -19,9 +19,10 @@ def report(label: str, rows: list[comparison.Row]) -> None:
     counts = Counter(row.verdict for row in rows)
     print(f"| {label} | {' | '.join(str(counts[column]) for column in COLUMNS)} |", flush=True)
     for row in rows:
-        if row.verdict not in ("clean", "caught", "phone only"):
+        if row.verdict != "clean":
             codes = [finding.code for finding in row.errors]
-            print(f"    {row.verdict}: {row.name}, {row.outcome} {codes} {row.text[:300]!r}", file=sys.stderr)
+            text = repr(row.text[:300]) if row.verdict in ("missed", "false error") else ""
+            print(f"    {row.verdict}: {row.name}, {row.outcome} {codes} {text}", file=sys.stderr)
 
 
 def main(targets: list[str]) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from pyjvm_torch.ptl import calls, kinds, operators
+from pyjvm_torch.ptl import calls, kinds, operators, unsupported_types
 from pyjvm_torch.ptl.findings import Finding, listing, load_error
 from pyjvm_torch.ptl.model import CUSTOM_CLASSES, Model
 from pyjvm_torch.ptl.pickles import Call
@@ -25,7 +24,6 @@ _BUILT_IN_CLASSES = (
 # These depend on how the AAR was built, which no desktop build shows.
 _OPTIONAL = ("vulkan_prepack::", "vulkan.", "__backends__.")
 _SIMPLE_TYPES = ("Tensor", "int", "float", "bool", "number", "str")
-_INNER_UNION = re.compile(r"(?!Union\[).*\bUnion\[")
 _STRING_TABLE = b"FORMAT_WITH_STRING_TABLE"
 
 
@@ -55,7 +53,7 @@ def findings(model: Model, program: Program, target: Target) -> Iterator[Finding
     yield from _versions(model, target)
     yield from _debug_records(model, target)
     yield from _operators(program, target)
-    yield from _types(model, target)
+    yield from unsupported_types.findings(model, target)
     yield from _native_classes(model)
     if devices := [device for device in model.devices if calls.is_foreign(device)]:
         backend = min(devices).partition(":")[0].upper()
@@ -184,29 +182,6 @@ def _may_take(parameter: operators.Formal, value: object) -> bool:
     given = value.name if isinstance(value, Typed) else "str" if isinstance(value, str) else None
     # Tensors and numbers convert to each other, and to nothing else.
     return given != "List" and (given not in _SIMPLE_TYPES or (given == "str") == (parameter.type == "str"))
-
-
-def _types(model: Model, target: Target) -> Iterator[Finding]:
-    def refusal(phone_text: str, what: str, fix: str) -> Finding:
-        return load_error("unsupported-type", phone_text, f"It uses {what}, which {target} cannot read.", fix)
-
-    no_union = "Use one type, or an Optional."
-    if not target.lite:
-        if target.release == "1.9.0" and model.source and any(model.source.search(r"\b(Union)\[")):
-            yield refusal("General Union types are not currently supported.", "a Union", no_union)
-        return
-    built = {annotation for function in model.functions for annotation in function.types}
-    schemas = filter(None, (function.schema for function in model.functions))
-    declared = {each.annotation for schema in schemas for each in schema.arguments + schema.returns}
-    if target.older_than("1.12.2"):
-        if named := [each for each in built if "[NamedTuple" in each]:
-            yield refusal(f"Error when parsing type {min(named)[:200]}", "a NamedTuple", "Use a plain tuple.")
-    # Later releases skip a Union that stands alone, and crash or throw at one inside another type.
-    elif nested := [each for each in built | declared if _INNER_UNION.match(each)]:
-        shown = min(nested)[:200]
-        yield refusal(f"Error when parsing type {shown}", f"a Union inside {shown}", no_union)
-    if target.release == "1.9.0" and any("Union[" in each for each in built | declared):
-        yield refusal("Type Union is not supported in the parser", "a Union", no_union)
 
 
 def _native_classes(model: Model) -> Iterator[Finding]:

@@ -78,6 +78,9 @@ class Model:
     state: Call = field(repr=False)
     objects: list[Call] = field(repr=False)
     functions: list[Function] = field(repr=False)
+    # Of its attributes and constants: the types of the lists and dicts, and the Enum classes.
+    annotations: frozenset[str] = field(default=frozenset(), repr=False)
+    enums: frozenset[str] = field(default=frozenset(), repr=False)
     archive: Archive | None = field(default=None, repr=False)
     source: Source | None = field(default=None, repr=False)
 

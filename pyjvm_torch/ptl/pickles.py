@@ -9,7 +9,7 @@ from __future__ import annotations
 import pickle
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -56,9 +56,12 @@ class Dict:
 
 @dataclass
 class Pickle:
-    value: Any
-    objects: list[Call]
-    storages: list[Storage]
+    value: Any = None
+    objects: list[Call] = field(default_factory=list)
+    storages: list[Storage] = field(default_factory=list)
+    # The annotations that its lists and dicts carry, and the classes of its Enum values.
+    annotations: set[str] = field(default_factory=set)
+    enums: set[str] = field(default_factory=set)
 
 
 _NUMBERS = {
@@ -94,8 +97,7 @@ class _Reader:
         self._marks: list[int] = []
         self._depths: dict[int, int] = {}
         self._unfilled = 0
-        self._objects: list[Call] = []
-        self._storages: list[Storage] = []
+        self._found = Pickle()
 
     def read(self) -> Pickle:
         """The commonest opcodes are handled in line, because a large model has a million of them."""
@@ -137,7 +139,8 @@ class _Reader:
                 self._limit(len(self._marks))
             else:
                 at = self._rare(bytes([opcode]), at)
-        return Pickle(stack[-1], self._objects, self._storages)
+        self._found.value = stack[-1]
+        return self._found
 
     def _rare(self, opcode: bytes, at: int) -> int:
         data = self._data
@@ -154,10 +157,8 @@ class _Reader:
             self._extend(self._pop(1 if opcode == pickle.APPEND else 2))
         elif opcode in (pickle.REDUCE, pickle.NEWOBJ):
             function, args = items = self._pop(2)
-            self._require(isinstance(function, Global) and isinstance(args, tuple))
-            self._push(call := Call(function.name, args, opcode == pickle.NEWOBJ), items)
-            if call.is_object:
-                self._objects.append(call)
+            self._require(isinstance(function, Global))
+            self._push(self._call(function.name, args, opcode == pickle.NEWOBJ), items)
         elif opcode == pickle.BUILD:
             instance, state = self._pop(2)
             self._require(isinstance(instance, Call))
@@ -166,8 +167,8 @@ class _Reader:
         elif opcode == pickle.BINPERSID:
             (key,) = self._pop(1)
             self._require(isinstance(key, tuple))
-            self._storages.append(Storage(key))
-            self._push(self._storages[-1], [key])
+            self._found.storages.append(storage := Storage(key))
+            self._push(storage, [key])
         elif opcode == pickle.GLOBAL:
             end = data.index(b"\n", data.index(b"\n", at) + 1)
             self._stack.append(Global(data[at:end].decode().replace("\n", ".")))
@@ -180,6 +181,19 @@ class _Reader:
             self._require(opcode == pickle.PROTO)
             return at + 1
         return at
+
+    def _call(self, function: str, args: Any, is_object: bool) -> Call:
+        # torch writes an Enum's value where a tuple of arguments belongs.
+        if not is_object and function.startswith("__torch__."):
+            self._found.enums.add(function)
+            args = (args,)
+        self._require(isinstance(args, tuple))
+        call = Call(function, args, is_object)
+        if is_object:
+            self._found.objects.append(call)
+        elif function == "torch.jit._pickle.restore_type_tag" and isinstance(args[1], str):
+            self._found.annotations.add(args[1])
+        return call
 
     def _pop(self, count: int) -> list[Any]:
         start = len(self._stack) - count

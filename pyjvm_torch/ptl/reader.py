@@ -84,6 +84,8 @@ def _read_archive(archive: Archive, size: int) -> Model:
         state=state,
         objects=[instance for pickle in loaded.values() for instance in pickle.objects],
         functions=functions,
+        annotations=frozenset(each for pickle in loaded.values() for each in pickle.annotations),
+        enums=frozenset(each for pickle in loaded.values() for each in pickle.enums),
         archive=archive,
         source=source,
     )

@@ -1,5 +1,6 @@
 """Small models on which `check` is compared with real runs. Each takes one tensor and returns one."""
 
+import enum
 from typing import NamedTuple, Optional
 
 import torch
@@ -79,6 +80,50 @@ class HalfLinear(nn.Module):
         return self.linear(x.half()).float()
 
 
+class Box(NamedTuple):
+    corners: torch.Tensor
+    label: int
+
+
+class Mode(enum.Enum):
+    ADD = 1
+    SCALE = 2
+
+
+class Detector(nn.Module):
+    def forward(self, x):
+        return torch.stack([box.corners for box in self.boxes(x)])
+
+    def boxes(self, x) -> list[Box]:
+        return [Box(row, 1) for row in x.unbind(0)]
+
+
+class ExportedDetector(Detector):
+    @torch.jit.export
+    def detect(self, x) -> list[Box]:
+        return self.boxes(x)
+
+
+class Anchors(nn.Module):
+    anchors: list[Box]
+
+    def __init__(self):
+        super().__init__()
+        self.anchors = [Box(torch.ones(4), 1)]
+
+    def forward(self, x):
+        return x + self.anchors[0].corners
+
+
+class Switched(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mode = Mode.SCALE
+
+    def forward(self, x):
+        return x + 2 if self.mode == Mode.ADD else x * 2
+
+
 def layers():
     def seq(*modules):
         return nn.Sequential(*modules)
@@ -112,6 +157,10 @@ def layers():
         "embedding": (Lookup(nn.Embedding(10, 3)), MATRIX),
         "embedding_bag": (Lookup(nn.EmbeddingBag(10, 3)), MATRIX),
         "int8_linear": (dynamic(seq(nn.Linear(4, 4))), MATRIX),
+        "named_tuples": (Detector(), MATRIX),
+        "named_tuples_in_a_signature": (ExportedDetector(), MATRIX),
+        "named_tuples_in_an_attribute": (Anchors(), MATRIX),
+        "enum": (Switched(), MATRIX),
         "half_linear": (HalfLinear(), MATRIX),
     }
 

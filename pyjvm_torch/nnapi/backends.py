@@ -10,6 +10,7 @@ import torch
 from pyjvm_torch import ptl
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.golden import Tolerance
+from pyjvm_torch.nnapi.checking import operators_only
 from pyjvm_torch.nnapi.delegate import register_delegate
 from pyjvm_torch.nnapi.loading import library_path
 from pyjvm_torch.nnapi.lowering import lower
@@ -49,10 +50,11 @@ class NnapiBackend:
             like = tensor.new_zeros(shape)
             described.append(nhwc(like) if tensor.dim() == 4 and (quantises or _is_nhwc(tensor)) else like)
         compile_spec = {"forward": {"inputs": described}}
-        if self.name == _CONVERTED:
-            return lower(traced, compile_spec, example=inputs)
-        register_delegate()
-        delegated: torch.jit.ScriptModule = torch._C._jit_to_backend("nnapi", traced, compile_spec)  # type: ignore[attr-defined]
+        with operators_only():
+            if self.name == _CONVERTED:
+                return lower(traced, compile_spec, example=inputs)
+            register_delegate()
+            delegated: torch.jit.ScriptModule = torch._C._jit_to_backend("nnapi", traced, compile_spec)  # type: ignore[attr-defined]
         return delegated
 
     def operators(self, content: bytes) -> Sequence[str]:

@@ -6,7 +6,9 @@ it would also refuse right conversions, because a rounding that differs by one s
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -29,6 +31,18 @@ _CAUSES = {
     "Pass size=, or a scale_factor that gives a whole size.",
 }
 _OTHER_CAUSE = "Replace that operator, or lower only the part of the model without it."
+# Not an argument, because none can pass through torch._C._jit_to_backend.
+_operators_only = ContextVar("operators_only", default=False)
+
+
+@contextlib.contextmanager
+def operators_only() -> Iterator[None]:
+    """For a caller that compares the model's result itself, at a tolerance that its user chose."""
+    token = _operators_only.set(True)
+    try:
+        yield
+    finally:
+        _operators_only.reset(token)
 
 
 class Checker:
@@ -68,7 +82,7 @@ class Checker:
                 )
 
         results = _run(self.program, arguments)
-        if any(tensor.is_quantized for tensor in operands.values()):
+        if _operators_only.get() or any(tensor.is_quantized for tensor in operands.values()):
             return
         actual = tuple(results) if self.program.returns_tuple else results[0]
         whole = compare(actual, expected, self._tolerance)

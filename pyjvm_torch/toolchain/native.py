@@ -91,8 +91,8 @@ def _compile(sources: Path, output: Path, arguments: list[str]) -> None:
     )
     if done.returncode != 0:
         raise SetupError(
-            f"{command[0]} could not compile {output.name}. It needs g++ 10 or clang++ 12, or later; "
-            f"set CXX to choose one. The compiler said:\n{done.stderr[:4000]}"
+            f"{command[0]} could not compile {output.name}. "
+            f"Set CXX to a compiler that has C++20, such as g++ 12. The compiler said:\n{done.stderr[:4000]}"
         )
 
 

@@ -15,6 +15,20 @@ class Function(nn.Module):
         return self.function(*inputs)
 
 
+class Cancelling(nn.Module):
+    """The difference of two layers that are nearly the same is mostly rounding error."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(64, 64), nn.Linear(64, 64)
+        self.second.load_state_dict(
+            {name: value * (1 + 1e-6) for name, value in self.first.state_dict().items()}
+        )
+
+    def forward(self, x):
+        return self.first(x) - self.second(x)
+
+
 def trace(model, *inputs):
     module = model if isinstance(model, nn.Module) else Function(model)
     return torch.jit.trace(module.eval(), inputs, check_trace=False)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from torch import nn
 
 from pyjvm_torch import MemoryFormat, ParityError, export, nnapi, ptl
-from pyjvm_torch.golden import verify
+from pyjvm_torch.golden import Tolerance, verify
 from pyjvm_torch.testing import Case, Outcome, Place, assert_parity, dimension_matrix, scan
 from tests.docs import run_page
-from tests.nnapi.models import classifier, quantised, spec_of, trace
+from tests.nnapi.models import Cancelling, classifier, quantised, spec_of, trace
 from tests.plugin.projects import run_pytest
 
 pytestmark = pytest.mark.usefixtures("qnnpack")
@@ -66,6 +66,14 @@ def test_assert_parity(place):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_quantised_model_needs_no_nhwc_mark(backend):
     assert_parity(quantised(nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU()), X), X, place=Place(backend=backend))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_result_is_judged_at_the_callers_tolerance(backend):
+    model, x, place = Cancelling(), torch.randn(4, 64), Place(backend=backend)
+    assert_parity(model, x, place=place, tolerance=Tolerance(atol=1e-5))
+    with pytest.raises(ParityError, match="Values that differ"):
+        assert_parity(model, x, place=place, tolerance=Tolerance(atol=1e-12, rtol=0))
 
 
 @st.composite

@@ -9,7 +9,7 @@ from torch.jit.mobile import _load_for_lite_interpreter
 
 from pyjvm_torch import Error, ParityError, nnapi
 from pyjvm_torch.golden import Tolerance
-from tests.nnapi.models import ROUTES, assert_same, classifier, quantised, spec_of, trace
+from tests.nnapi.models import ROUTES, Cancelling, assert_same, classifier, quantised, spec_of, trace
 
 pytestmark = pytest.mark.usefixtures("qnnpack")
 by_both_routes = pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
@@ -152,21 +152,10 @@ def test_flexible_sizes_are_guessed_for_a_scripted_model_or_taken_from_an_exampl
 
 
 def test_a_model_that_magnifies_rounding_needs_a_tolerance():
-    first, second, x = nn.Linear(64, 64), nn.Linear(64, 64), torch.randn(4, 64)
-
-    class Cancelling(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.first, self.second = first, second
-
-        def forward(self, x):
-            return self.first(x) - self.second(x)
-
-    second.load_state_dict({name: value * (1 + 1e-6) for name, value in first.state_dict().items()})
+    model, x = Cancelling(), torch.randn(4, 64)
     with pytest.raises(ParityError, match="each operator agrees"):
-        nnapi.lower(trace(Cancelling(), x), spec_of(x))
-    lowered = nnapi.lower(trace(Cancelling(), x), spec_of(x), tolerance=Tolerance(atol=1e-5))
-    assert_same(lowered(x), Cancelling()(x))
+        nnapi.lower(trace(model, x), spec_of(x))
+    assert_same(nnapi.lower(trace(model, x), spec_of(x), tolerance=Tolerance(atol=1e-5))(x), model(x))
 
 
 def test_the_callers_module_and_settings_are_left_alone():

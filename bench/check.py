@@ -24,7 +24,8 @@ def write_files(folder: Path) -> None:
     layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True)
     with quietly():
         encoder = torch.nn.TransformerEncoder(layer, 8, enable_nested_tensor=False).eval()
-        (folder / "100 MB model").write_bytes(lite(torch.jit.trace(encoder, torch.ones(1, 2, 512))))
+        traced = torch.jit.trace(encoder, torch.ones(1, 2, 512), check_trace=False)
+    (folder / "100 MB model").write_bytes(lite(traced))
 
     small = records(lite(computing("x + 1")))
     changes = {

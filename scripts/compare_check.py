@@ -32,8 +32,9 @@ def main(targets: list[str]) -> None:
         paths = comparison.export_corpus(exported)
         print(f"{len(paths)} files\n\n| target | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
         for target in map(Target.parse, targets):
-            report(f"`{target}`", comparison.compare(paths, str(target)))
-            if target.older_than("1.12.2"):
+            if not target.older_than("1.12.2"):
+                report(f"`{target}`", comparison.compare(paths, str(target)))
+            else:
                 folder = shutil.copytree(exported, Path(scratch, f"{target.lite}-{target.release}"))
                 repaired = [folder / path.name for path in paths]
                 for path in repaired:

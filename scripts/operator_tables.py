@@ -25,12 +25,14 @@ table = {}
 for schema in torch._C._jit_get_all_schemas():
     names = [spell(argument) for argument in schema.arguments]
     variadic = str(schema).partition(") -> ")[0].endswith("...")
-    table[(schema.name + "." + schema.overload_name).rstrip(".")] = names + ["..."] * variadic
+    results = "..." if str(schema).endswith(("-> ...", "-> (...)")) else len(schema.returns)
+    parameters = ",".join(names + ["..."] * variadic)
+    table[(schema.name + "." + schema.overload_name).rstrip(".")] = f"{parameters} {results}"
 print(json.dumps(table))
 """
 
 
-def query(release: str) -> dict[str, list[str]]:
+def query(release: str) -> dict[str, str]:
     python = runtimes.python_for(Target(True, release))
     return json.loads(subprocess.check_output([python, "-I", "-W", "ignore", "-c", QUERY]))
 
@@ -38,11 +40,10 @@ def query(release: str) -> dict[str, list[str]]:
 def main() -> None:
     releases_of = defaultdict(list)
     for release in RELEASES:
-        for name, parameters in query(release).items():
-            releases_of[name, ",".join(parameters)].append(release)
+        for name, signature in query(release).items():
+            releases_of[name, signature].append(release)
     lines = [
-        f"{name} {parameters} {','.join(found)}\n"
-        for (name, parameters), found in sorted(releases_of.items())
+        f"{name} {signature} {','.join(found)}\n" for (name, signature), found in sorted(releases_of.items())
     ]
     files.write_atomically(operators.TABLE, gzip.compress("".join(lines).encode(), mtime=0))
     print(f"{len(lines)} lines, {operators.TABLE.stat().st_size} bytes")

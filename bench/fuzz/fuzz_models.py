@@ -11,7 +11,7 @@ import atheris
 import torch  # Imported first, so that it is not instrumented.
 
 with atheris.instrument_imports(include=["pyjvm_torch"]):
-    from tests.ptl.support import full, lite, records, scripted, zipped
+    from tests.ptl.support import backported, full, lite, records, scripted, zipped
     from tests.ptl.ways import use_every_way
 
 MODULE = scripted(
@@ -27,11 +27,12 @@ MODULE = scripted(
     table={"a": 1},
     on=False,
 )
-FILES = [lite(MODULE, _extra_files={"a.txt": "b"}), full(MODULE), lite(MODULE, _use_flatbuffer=True)]
+ZIPS = [lite(MODULE, _extra_files={"a.txt": "b"}), backported(lite(MODULE), 5), full(MODULE)]
+FILES = [*ZIPS, lite(MODULE, _use_flatbuffer=True)]
 # Each parsed record, with the other records of its model.
 PARTS = [
     (name, named)
-    for named in map(records, FILES[:2])
+    for named in map(records, ZIPS)
     for name in named
     if name.endswith((".pkl", ".py", "version"))
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from pyjvm_torch.ptl import calls, named_tuples, rules
+from pyjvm_torch.ptl import calls, patches, rules
 from pyjvm_torch.ptl.findings import Refusal, Unreadable
 from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.program import TRAP
@@ -29,8 +29,11 @@ class Admission:
         return self.trap_messages[number] if number < len(self.trap_messages) else None
 
 
-def admit(content: bytes, target: Target | str, name: str) -> Admission:
-    """Raises Refusal if the target would not load the file, which messages call ``name``."""
+def admit(content: bytes, target: Target | str, name: str, torch_version: str = "") -> Admission:
+    """Raises Refusal if the target would not load the file, which messages call ``name``.
+
+    ``torch_version`` is that of the torch that will load it, if that is not the target's own.
+    """
     target = Target.parse(target)
     try:
         model = read_model(content, name)
@@ -46,8 +49,8 @@ def admit(content: bytes, target: Target | str, name: str) -> Admission:
     try:
         trapped = verdict.program.with_traps(numbers) if verdict.program and numbers else None
         content = trapped or content
-        if named_tuples.would_crash(model, target):
-            content = named_tuples.made_plain(content)
+        if target.lite:
+            content = patches.for_torch(content, model, torch_version or target.release)
     except Unreadable as error:
         raise Refusal(name, [error.finding]) from None
     covered = {fault.code for fault in verdict.faults.values()} if trapped else set()

@@ -69,13 +69,13 @@ def version_of(tree: Any) -> int:
 def functions_of(tree: Any, allowance: int) -> list[Function]:
     """``allowance`` bounds the rows read, since a pickle can refer to one large table many times."""
     functions = []
-    for entry in _tuple(tree):
-        if not isinstance(entry, int):
-            functions.append(function := _function(entry))
-            allowance -= len(function.instructions) + len(function.operators) + len(function.types)
-            allowance -= len(function.schema.arguments + function.schema.returns) if function.schema else 0
-            if allowance < 0:
-                raise malformed("the functions in bytecode.pkl share their tables")
+    has_version = _tuple(tree) and isinstance(tree[0], int)
+    for entry in tree[1:] if has_version else tree:
+        functions.append(function := _function(entry))
+        allowance -= len(function.instructions) + len(function.operators) + len(function.types)
+        allowance -= len(function.schema.arguments + function.schema.returns) if function.schema else 0
+        if allowance < 0:
+            raise malformed("the functions in bytecode.pkl share their tables")
     return functions
 
 

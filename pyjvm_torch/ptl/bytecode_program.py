@@ -6,14 +6,13 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from pyjvm_torch.ptl import operators, pickles
+from pyjvm_torch.ptl import argument_counts, operators, pickles
 from pyjvm_torch.ptl.bytecode import Function, Operator
 from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.program import TRAP, UNKNOWN, Device, Site, known
 
 RAISE = "prim::RaiseException"
 
-_FIRST_VERSION_WITH_COUNTS = 6
 # More than any operator takes.
 _MAX_ARGUMENTS = 64
 _UNARY = frozenset({"DEVICE", "DIM", "DTYPE", "IS_CUDA", "NUM_TO_TENSOR", "UNCHECKED_CAST"})
@@ -50,12 +49,11 @@ class BytecodeProgram:
         """Each trap jumps past the function's end to name a device, which every release refuses by name."""
         name, code, *schema = entry
         instructions, table, constants = (list(rows) for _, rows in code[:3])
-        counted = (self._model.bytecode_version or 0) >= _FIRST_VERSION_WITH_COUNTS
         for position, number in numbers.items():
             instructions[position] = ("JMP", len(instructions) - position, 0)
             instructions += [("LOADC", len(constants), 0), ("OP", len(table), 0), ("RET", 0, 0)]
             constants.append(f"{TRAP}{number}")
-        table.append(("aten::device", "", 1) if counted else ("aten::device", ""))
+        table.append(("aten::device", "", 1) if self._model.records_counts else ("aten::device", ""))
         changed = [(key, tuple(rows)) for (key, _), rows in zip(code, (instructions, table, constants))]
         return (name, (*changed, *code[3:]), *schema)
 
@@ -93,6 +91,11 @@ class _Walk:
             function.name if function.qualified_name == f"{model.class_name}.{function.name}" else None
         )
         self._attributes = attributes
+        self._operators = function.operators
+        self._passes_all = not model.records_counts
+        if self._passes_all:
+            counts = argument_counts.infer(function)
+            self._operators = [Operator(each.name, count) for each, count in zip(function.operators, counts)]
         self._stack: list[Any] = []
         # The first instruction stores the arguments, from register 1 on. __setstate__ gets an empty object.
         own_state = self._method not in (None, "__setstate__")
@@ -138,7 +141,7 @@ class _Walk:
             if not (condition is True and isinstance(trips, int) and trips > 0):
                 yield position + x
         elif opcode in ("OP", "OPN"):
-            operator = self._function.operators[x]
+            operator = self._operators[x]
             if operator.name != RAISE:
                 self._call(position, operator, n if opcode == "OPN" else None)
                 yield position + 1
@@ -149,8 +152,9 @@ class _Walk:
     def _call(self, position: int, operator: Operator, variadic_count: int | None) -> None:
         count = variadic_count if variadic_count is not None else operator.argument_count
         arguments = self._pop(count if count is not None else _whole_count(operator.name))
+        place = (self._method, self._index, position)
         self.sites.append(
-            Site(operator.name, arguments, {}, operator.argument_count, self._method, self._index, position)
+            Site(operator.name, arguments, {}, operator.argument_count, *place, self._passes_all)
         )
         self._stack.append(
             _negated(arguments[0]) if operator.name == "aten::__not__" and arguments else UNKNOWN

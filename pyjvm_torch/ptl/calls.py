@@ -145,16 +145,22 @@ def _packs_float16(site: Site, name: str) -> bool:
 def _wrong_count(site: Site, target: Target) -> Fault | None:
     count = site.argument_count
     overload = operators.find(target.release, site.operator)
-    if count is None or overload is None or overload.takes(count):
+    if count is None or overload is None or overload.variadic:
         return None
-    if count < overload.required:
-        if site.operator in operators.UPGRADED:
-            return None
-        cause = f" with {count} arguments, and {target.release} has defaults for all but {overload.required}."
-        text = "Error happened at preparing for default values for the argument."
-        return Fault("too-few-arguments", cause, "Pass the optional arguments explicitly.", text)
-    cause = f" with {count} arguments, and {target.release} takes {len(overload.parameters)}."
-    return Fault("too-many-arguments", cause, WRITE_IT_PLAINLY, "INTERNAL ASSERT FAILED")
+    most = len(overload.parameters)
+    least = most if site.passes_all else overload.required
+    if count > most:
+        cause = f" with {count} arguments, and {target.release} takes {most}."
+        # Without a recorded count, the text depends on which wrong value the operator meets.
+        text = "" if site.passes_all else "INTERNAL ASSERT FAILED"
+        return Fault("too-many-arguments", cause, WRITE_IT_PLAINLY, text)
+    if count >= least or site.operator in operators.UPGRADED:
+        return None
+    cause = f" with {count} arguments, and {target.release} needs {least}."
+    if site.passes_all:
+        return Fault("too-few-arguments", cause, "Export it again with torch 1.10 or later.")
+    text = "Error happened at preparing for default values for the argument."
+    return Fault("too-few-arguments", cause, "Pass the optional arguments explicitly.", text)
 
 
 def training_findings(program: Program) -> Iterator[Finding]:

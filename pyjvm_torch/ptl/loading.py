@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from pyjvm_torch.ptl import calls, kinds, operators, unsupported_types
@@ -23,6 +24,11 @@ _BUILT_IN_CLASSES = (
 )
 # These depend on how the AAR was built, which no desktop build shows.
 _OPTIONAL = ("vulkan_prepack::", "vulkan.", "__backends__.")
+# Desktop builds have these from register_prim_ops_fulljit.cpp, which is part of the full JIT alone.
+_FULL_JIT_ONLY = re.compile(
+    r"aten::(sort(ed)?\.any|backward\.TensorList|grad|save|__(interpolate|upsample).*)"
+    r"|prim::(IgnoredPythonOp|ModuleContainerIndex\.dict)"
+)
 _SIMPLE_TYPES = ("Tensor", "int", "float", "bool", "number", "str")
 _STRING_TABLE = b"FORMAT_WITH_STRING_TABLE"
 
@@ -135,6 +141,12 @@ def _operators(program: Program, target: Target) -> Iterator[Finding]:
             f"It uses {listing(foreign)}, from a library that is not in the AAR.",
             "Do that step in the app or with plain operators, or ship a native library that registers it.",
         )
+    if target.lite and (doubtful := list(filter(_FULL_JIT_ONLY.fullmatch, program.operators))):
+        cause = (
+            f"It uses {listing(doubtful)}, which PyTorch builds with the full JIT, so a lite AAR may lack it."
+        )
+        fix = "Try it on a device, or write that step another way: sort a tensor, not a list of tuples."
+        yield Finding("full-jit-operator", cause, fix, "warning", "load")
     if not target.lite:
         absent = {*missing, *optional}
         sites = [site for site in program.sites if site.operator not in absent]

@@ -89,6 +89,11 @@ class Model:
         """Whether it has bytecode, which the lite interpreter needs."""
         return self.format != "full"
 
+    @property
+    def records_counts(self) -> bool:
+        """Whether its bytecode says how many arguments each operator is passed."""
+        return (self.bytecode_version or 0) >= 6
+
     @cached_property
     def operators(self) -> tuple[str, ...]:
         """Sorted names; with their overloads, which only bytecode records, in a lite file."""

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pyjvm_torch.ptl.targets import RELEASES
 
-# A line reads "aten::add.Tensor self:Tensor,other:Tensor,*alpha:number= 1.13.1,2.1.0". In a parameter,
-# "*" is keyword-only, "?" takes None and "=" has a default.
+# A line reads "aten::add.Tensor self:Tensor,other:Tensor,*alpha:number= 1 1.13.1,2.1.0": a name,
+# its parameters, its number of results, its releases. "*" is keyword-only, "?" takes None, "=" has a default.
 TABLE = Path(__file__).with_name("operators.txt.gz")
 # Old files leave out an argument that these now require, and the loader supplies it.
-UPGRADED = frozenset({"aten::linspace", "aten::logspace"})
+UPGRADED = frozenset({"aten::gelu", "aten::linspace", "aten::logspace"})
 
 
 class Formal(NamedTuple):
@@ -29,21 +29,20 @@ class Formal(NamedTuple):
 class Overload(NamedTuple):
     parameters: tuple[Formal, ...]
     variadic: bool
+    # None if it varies.
+    results: int | None
 
     @property
     def required(self) -> int:
         return sum(not parameter.has_default for parameter in self.parameters)
-
-    def takes(self, count: int) -> bool:
-        return self.variadic or self.required <= count <= len(self.parameters)
 
 
 @lru_cache(maxsize=4096)
 def overloads(release: str, name: str) -> dict[str, Overload]:
     """All overloads of ``name`` in a release, by their full names. An overload in ``name`` is ignored."""
     return {
-        full_name: _overload(parameters)
-        for full_name, parameters, releases in _rows().get(base_name(name), ())
+        full_name: _overload(parameters, results)
+        for full_name, parameters, results, releases in _rows().get(base_name(name), ())
         if release in releases.split(",")
     }
 
@@ -61,12 +60,12 @@ def base_name(name: str) -> str:
 
 
 @cache
-def _overload(parameters: str) -> Overload:
+def _overload(parameters: str, results: str) -> Overload:
     formals = [
         Formal(name, type_, bool(optional), bool(star), bool(default))
         for star, name, type_, optional, default in re.findall(r"(\*?)(\w*):([\w.]+)(\??)(=?)", parameters)
     ]
-    return Overload(tuple(formals), parameters.endswith("..."))
+    return Overload(tuple(formals), parameters.endswith("..."), None if results == "..." else int(results))
 
 
 @cache

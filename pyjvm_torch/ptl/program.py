@@ -46,6 +46,8 @@ class Site:
     # In bytecode, a function's index and an instruction's; in source, a record and a statement's offset.
     unit: Any
     position: int
+    # In bytecode 5 and earlier, the interpreter fills in no defaults.
+    passes_all: bool = False
 
 
 class Program(Protocol):

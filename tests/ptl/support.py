@@ -1,6 +1,7 @@
 """Makes small model files, and damages them."""
 
 import io
+import pickle
 import textwrap
 import warnings
 import zipfile
@@ -62,6 +63,14 @@ def backported(content, version):
     """What releases before 1.12 need: older bytecode, and no debug records."""
     older = records(_backport_for_mobile_to_buffer(io.BytesIO(content), version))
     return zipped({name: data for name, data in older.items() if not name.endswith(".debug_pkl")})
+
+
+def einsum_from_torch_1_9():
+    """Bytecode 5 that passes einsum the two arguments that it had then, and not today's three."""
+    named = records(backported(lite(computing("torch.ops.aten.einsum('ij->ji', [x])")), 5))
+    version, (name, ((key, instructions), *tables), schema) = pickle.loads(named["bytecode.pkl"])
+    code = ((key, instructions[:-3] + instructions[-2:]), *tables)
+    return zipped(named | {"bytecode.pkl": pickle.dumps((version, (name, code, schema)), 2)})
 
 
 def saved_on_cuda(content):

@@ -170,6 +170,15 @@ def test_every_shipped_model_is_checked(project, command, sample):
     assert (status, result["errors"]) == (1, 1)
 
 
+def test_models_behind_a_linked_folder(project):
+    root = project(
+        {"app/build.gradle": APPLICATION + DEPENDS, "app/src/main/assets/a.txt": "", "ml/a.ptl": ""}
+    )
+    (root / "app/src/main/assets/ml").symlink_to(root / "ml")
+    (root / "ml/circle").symlink_to(root / "ml")
+    assert codes(root) == ["error empty-file"]
+
+
 def test_each_flavour_and_each_app_has_its_own_target(project, sample):
     flavours = groovy(
         f"oldImplementation '{LITE}:1.9.0'\nbigImplementation 'org.pytorch:pytorch_android:2.1.0'"

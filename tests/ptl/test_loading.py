@@ -13,7 +13,17 @@ from pyjvm_torch import Error, JavaError, Module, jclass, jvm
 from pyjvm_torch.engine import interpreter
 from pyjvm_torch.ptl import admit, check_model, read_model
 from tests.core.support import CPP, throws
-from tests.ptl.support import computing, full, lite, mutate, quietly, records, saved_on_cuda, zipped
+from tests.ptl.support import (
+    computing,
+    einsum_from_torch_1_9,
+    full,
+    lite,
+    mutate,
+    quietly,
+    records,
+    saved_on_cuda,
+    zipped,
+)
 
 STFT = "torch.ops.aten.stft(x[0], 2, 1, None, None, False, None, True, False).abs()"
 
@@ -103,12 +113,18 @@ def test_named_tuples_are_made_plain_beside_the_traps(saved):
     with quietly():
         content = lite(torch.jit.script(Pairing()))
     for target, kept in {"lite:2.1.0": True, "lite:1.13.1": False}.items():
-        (forward,) = read_model(admit(content, target, "model").content).functions
+        (forward,) = read_model(admit(content, target, "model", target[5:]).content).functions
         assert ("NAMED_TUPLE_CONSTRUCT" in [opcode for opcode, _, _ in forward.instructions]) == kept
     with Module.load(saved(content), target="lite:1.13.1") as module:
         assert module(torch.ones(1)) == (torch.ones(1), 7)
         with throws(CPP, "Calling torch.linalg.inv"):
             module(torch.eye(2))
+
+
+def test_an_old_export_runs_on_todays_torch_as_on_its_own(saved):
+    x = torch.arange(6.0).view(2, 3)
+    with Module.load(saved(einsum_from_torch_1_9()), target="lite:1.9.0") as module:
+        assert torch.equal(module(x), x.T)
 
 
 def test_a_host_without_xnnpack_is_named_as_the_cause(saved, monkeypatch):

@@ -1,5 +1,8 @@
+import enum
+import io
 import pickle
 import re
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -9,6 +12,7 @@ from pyjvm_torch.ptl import check_model
 from tests.ptl.support import (
     backported,
     computing,
+    einsum_from_torch_1_9,
     found,
     full,
     lite,
@@ -81,6 +85,43 @@ def test_a_foreign_operator(save, kind):
     assert finding.code == "foreign-operator" and "torchvision::nms" in finding.cause
 
 
+def test_an_operator_of_the_full_jit_alone():
+    source = computing("sorted([(x.dim(), 1), (2, 0)])")
+    assert (found(lite(source)), found(full(source), "full:2.1.0")) == (["warning full-jit-operator"], [])
+
+
+class Mode(enum.Enum):
+    ADD = "add"
+
+
+class Box(NamedTuple):
+    label: int
+
+
+class Boxing(nn.Module):
+    def forward(self, label: int) -> list[Box]:
+        return [Box(label)]
+
+
+class Choosing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mode = Mode.ADD
+
+    def forward(self):
+        return self.mode.value
+
+
+@pytest.mark.parametrize("make", [Boxing, Choosing])
+def test_types_that_only_the_full_runtime_loads(make):
+    module = script(make())
+    (finding,) = check_model(lite(module))
+    with pytest.raises(RuntimeError) as real, quietly():
+        torch.jit.mobile._load_for_lite_interpreter(io.BytesIO(lite(module)))
+    assert finding.code == "unsupported-type" and str(real.value).startswith(finding.phone_text)
+    assert found(full(module), "full:2.1.0") == []
+
+
 def test_names_inside_strings_are_no_operators():
     assert found(full(computing("'torch.nothing(' + str(x.dim())")), "full:2.1.0") == []
 
@@ -100,6 +141,20 @@ def test_too_many_arguments():
     assert (finding.code, finding.severity, finding.fails_at) == ("too-many-arguments", "error", "call")
     (finding,) = check_model(full(computing(STFT)), "full:2.1.0")
     assert (finding.code, finding.fails_at) == ("too-many-arguments", "load")
+
+
+def test_argument_counts_are_worked_out_where_bytecode_does_not_record_them():
+    source = """
+        def forward(self, x, pair: Tuple[int, int]):
+            rows, columns = pair
+            for i in range(rows):
+                print(i, [columns])
+                x = torch.ops.aten.einsum("ij->ji", [x]) if i > 1 else x.max(0)[0]
+            return torch.ops.aten.einsum("ij->ji", [x]), {"rows": rows}
+        """
+    new, old = backported(lite(source), 5), einsum_from_torch_1_9()
+    assert (found(new, "lite:1.9.0"), found(new)) == (["error too-many-arguments"], [])
+    assert (found(old, "lite:1.9.0"), found(old)) == ([], ["error too-few-arguments"])
 
 
 def test_too_few_arguments():

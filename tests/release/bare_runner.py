@@ -5,11 +5,15 @@ Prints a line of JSON for each. Each runs in a fork, since some crash the interp
 """
 
 import json
+import mmap
 import os
 import sys
 
 import numpy as np
 import torch
+
+# Shared with the forks, so that a crash can be placed.
+loaded = mmap.mmap(-1, 1)
 
 
 def outcome(path, lite):
@@ -17,6 +21,7 @@ def outcome(path, lite):
         module = torch._C._load_for_lite_interpreter(path, None) if lite else torch.jit.load(path)
     except Exception as error:
         return "load fails", str(error)
+    loaded[0] = True
     x = torch.from_numpy(np.load(f"{path}.input.npy"))
     try:
         result = (module.forward((x,)) if lite else module(x)).numpy()
@@ -33,11 +38,12 @@ def main(kind, *paths):
     torch._C._set_graph_executor_optimize(False)
     torch.backends.quantized.engine = "qnnpack"
     for path in paths:
+        loaded[0] = False
         if os.fork() == 0:
             print(json.dumps(outcome(path, kind == "lite")), flush=True)
             os._exit(0)
         if os.wait()[1]:
-            print(json.dumps(["call fails", "crashed"]), flush=True)
+            print(json.dumps(["call fails" if loaded[0] else "load fails", "crashed"]), flush=True)
 
 
 if __name__ == "__main__":

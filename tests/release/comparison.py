@@ -19,7 +19,9 @@ from tests.release import corpus
 
 # Desktop builds have these libraries, so no run here can confirm or refute such a finding.
 PHONE_ONLY = {"needs-lapack", "needs-fft", "needs-fbgemm"}
-_DTYPE_ERROR = re.compile(r"not implemented for '\w+'|can't be cast to the desired output type")
+_DTYPE_ERROR = re.compile(
+    r"not implemented for '\w+'|can't be cast to the desired output|expected scalar type"
+)
 
 
 class Row(NamedTuple):

@@ -48,7 +48,13 @@ def line_of(text: str, offset: int) -> int:
 
 def walk(folder: Path, skip_generated: bool = False) -> Iterator[Path]:
     """The files under a folder in a fixed order, but for hidden ones."""
-    for parent, folders, names in os.walk(folder):
-        skipped = _GENERATED if skip_generated else ()
+    skipped = _GENERATED if skip_generated else ()
+    seen = set()
+    # Gradle packs what a link in a source set leads to. A link elsewhere may lead out of the project.
+    for parent, folders, names in os.walk(folder, followlinks=not skip_generated):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
         yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")

@@ -21,11 +21,12 @@ _MOVING_VERSION = re.compile(r"\+$|-SNAPSHOT$|^(latest|release)\b", re.IGNORECAS
 _REPLACED_GROUPS = ("org.pytorch", "com.facebook.fbjni", "com.facebook.soloader")
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError)
 
-GOOGLE_HINT = (
-    "androidx and com.android libraries are published in Google's Maven repository, which is not built in. "
-    f'Name it after the default: {jars.MIRROR_VARIABLE}="central ADDRESS", where ADDRESS is that of '
-    "Gradle's google() repository, or of your company's mirror of it."
-)
+ADDRESS_SCRIPT = Path(__file__).with_name("google.gradle")
+GOOGLE_HINT = f"""\
+androidx and com.android libraries, which Robolectric needs too, are only in Google's Maven repository.
+  1. In your Android project, print its address: ./gradlew -q -I "{ADDRESS_SCRIPT}" googleRepository
+  2. Run this again with it, or your company's mirror of it: {jars.MIRROR_VARIABLE}="central ADDRESS"
+Downloads are cached, so later runs need no setting."""
 
 
 def entries(path: Path) -> list[Path]:
@@ -87,7 +88,7 @@ def _download(wanted: Sequence[jars.Artifact], folder: Path) -> None:
             cause = jars.hide_passwords(error)
             advice = f"Check the coordinate and the network, or name repositories in {jars.MIRROR_VARIABLE}."
             raise SetupError(
-                f"Cannot download a library: {cause}. "
+                f"Cannot download a library: {cause}.\n"
                 + (GOOGLE_HINT if re.search(r"androidx|com.(google.)?android", cause) else advice)
             ) from None
 

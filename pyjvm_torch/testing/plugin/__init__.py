@@ -49,7 +49,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
     """So early, because a conftest.py may call ``jclass`` or load a model as it is imported."""
     try:
         early_config.getini(_SDK)
-    except TypeError:
+    except (TypeError, pytest.UsageError):
         # Under [tool.pytest] values keep their TOML types, and there both 35 and "35" should do.
         parser.addini(_SDK, _SDK_HELP, type="int")
     _activate(early_config, vars(early_config.known_args_namespace))

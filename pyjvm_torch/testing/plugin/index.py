@@ -63,7 +63,8 @@ class Index:
         )
         for package in source.open_packages:
             for other in self._packages.get(package, ()):
-                if heads.intersection(other.types) or (source.is_kotlin and parts & other.members):
+                uses_member = source.is_kotlin and (parts & other.members or other.has_operators)
+                if uses_member or heads.intersection(other.types):
                     yield other
         for chain in source.chains:
             for length, name in enumerate(chain[1:], start=1):

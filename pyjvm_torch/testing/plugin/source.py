@@ -14,8 +14,9 @@ _NOT_CODE = re.compile(
 _PACKAGE = re.compile(rf"(?<![\w$.])package\s+({_CHAIN})")
 _IMPORT = re.compile(rf"\bimport\s+(?:static\s+)?({_CHAIN})(\s*\.\s*\*)?(?:\s+as\s+({_NAME}))?")
 _TYPE = re.compile(rf"(?<![\w$.:])(?:enum\s+class|class|interface|enum|record|object|typealias)\s+({_NAME})")
+_TYPE_ARGUMENTS = re.compile(r"<(?:->|[^<>=\n])*>")
 _KOTLIN_MEMBER = re.compile(
-    rf"^(.*?)\b(?:fun|val|var)\b(?:[^=:(\n]*[\s.>])?({_NAME})\s*(?:[=:(]|by\b)", re.MULTILINE
+    rf"^(.*?)\b(?:fun|val|var)\s+(?:(?:{_NAME}|\(\))[\s?]*\.\s*)*({_NAME})", re.MULTILINE
 )
 _KOTLIN_VARIABLE = re.compile(rf"\b(?:val|var)\s+({_NAME})")
 _SUPERTYPES = re.compile(r"\b(?:class|interface)\s+[^\s{:]+[^{}]*?(?::|\bextends\b|\bimplements\b)([^{}]*)")
@@ -78,8 +79,16 @@ class Source:
     @cached_property
     def members(self) -> set[str]:
         """Kotlin's top-level functions and properties that other files can see."""
-        found = _KOTLIN_MEMBER.findall(self._top_level) if self.is_kotlin else []
-        return {name for modifiers, name in found if "private" not in modifiers.split()}
+        code, removed = self._top_level if self.is_kotlin else "", 1
+        while removed:
+            code, removed = _TYPE_ARGUMENTS.subn(" ", code)
+        found = _KOTLIN_MEMBER.findall(code)
+        return {name for modifiers, name in found if "private" not in modifiers.split()} - {"interface"}
+
+    @cached_property
+    def has_operators(self) -> bool:
+        """Whether Kotlin can use one of this file's functions without naming it, as in ``a + b``."""
+        return bool(self.members) and bool(re.search(r"\boperator\s+(\w+\s+)*fun\b", self._top_level))
 
     @cached_property
     def chains(self) -> set[tuple[str, ...]]:
@@ -101,7 +110,9 @@ class Source:
 
     @cached_property
     def own_variables(self) -> set[str]:
-        return set(_KOTLIN_VARIABLE.findall(self.code))
+        """Names that stand for this file's own variables, and are never called or selected."""
+        other_uses = re.findall(rf"({_NAME})\s*[(<]|(?:\.|::)\s*({_NAME})", self.code)
+        return set(_KOTLIN_VARIABLE.findall(self.code)).difference(*other_uses)
 
     @cached_property
     def bases(self) -> set[str]:

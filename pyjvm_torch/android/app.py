@@ -1,0 +1,107 @@
+"""What the generator needs to know of an app module, and the Gradle text that it offers."""
+
+from __future__ import annotations
+
+import filecmp
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyjvm_torch.android import text
+from pyjvm_torch.android.ledger import Output
+from pyjvm_torch.android.lint import target_of
+from pyjvm_torch.android.lint import text as source_text
+from pyjvm_torch.android.lint.project import BUILD_FILES, is_for_tests
+from pyjvm_torch.errors import Error, UsageError
+from pyjvm_torch.ptl import Target
+
+KEEP_RULES = "pyjvm-torch.pro"
+TEST_ASSETS = "src/androidTest/assets"
+_OWNER = "the project"
+_ANDROID_PLUGIN = 'id "com.android.application" version "8.13.0"'
+_KOTLIN_PLUGIN = 'id "org.jetbrains.kotlin.android" version "2.2.20"'
+_KOTLIN_OPTIONS = "\nkotlin.compilerOptions.jvmTarget = org.jetbrains.kotlin.gradle.dsl.JvmTarget.JVM_11\n"
+
+
+@dataclass(frozen=True)
+class App:
+    folder: Path
+
+    def __post_init__(self) -> None:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise UsageError(f"{self.folder} is not a folder. Give --app the app's module, or a new folder.")
+        builds = (build for name in BUILD_FILES for build in self.folder.glob(f"*/{name}"))
+        modules = sorted(str(build.parent) for build in builds if (build.parent / "src").is_dir())
+        if modules and not (self.folder / "src").is_dir():
+            raise UsageError(
+                f"{self.folder} is not a module, but holds some. Give --app one of: {', '.join(modules)}"
+            )
+
+    @property
+    def build_file(self) -> Path | None:
+        return next((self.folder / name for name in BUILD_FILES if (self.folder / name).is_file()), None)
+
+    @property
+    def is_new(self) -> bool:
+        return self.build_file is None and not (self.folder / "src").is_dir()
+
+    @property
+    def package(self) -> str | None:
+        manifest = source_text.read(self.folder / "src" / "main" / "AndroidManifest.xml")
+        found = (
+            re.search(r"""\bnamespace\s*[=(]?\s*["']([\w.]+)["']""", self._build)
+            or re.search(r"""\bpackage\s*=\s*["']([\w.]+)["']""", manifest)
+            or re.search(r"""\bapplicationId\s*[=(]?\s*["']([\w.]+)["']""", self._build)
+        )
+        return found[1] if found else None
+
+    @property
+    def _build(self) -> str:
+        return source_text.code(self.build_file) if self.build_file else ""
+
+    def shipped_name(self, model: Path) -> str | None:
+        """The asset name under which the app ships this very model, if it does."""
+        shipped = {
+            file: file.relative_to(assets).as_posix()
+            for assets in sorted(self.folder.glob("src/*/assets"))
+            if not is_for_tests(assets.parent.name)
+            for file in sorted(assets.rglob("*"))
+            if file.is_file()
+        }
+        copies = [file for file in shipped if filecmp.cmp(file, model, shallow=False)]
+        if copies:
+            return shipped[max(copies, key=lambda file: (file.samefile(model), file.name == model.name))]
+        for file in shipped:
+            if file.name == model.name:
+                raise Error(
+                    f"The app ships {file}, which is another build than {model}. "
+                    "Copy the model over it, so that the test covers what ships, or rename the model."
+                )
+        return None
+
+    def is_set_up_for(self, target: Target) -> bool:
+        """Whether the build file has had our lines added."""
+        return KEEP_RULES in self._build and str(target_of(self.folder)) == str(target)
+
+    def gradle_lines(self, target: Target) -> str:
+        """They read the same in Groovy and in Kotlin."""
+        is_library = re.search(r"android[.-]?library", self._build, re.IGNORECASE)
+        setting = "consumerProguardFiles" if is_library else "proguardFiles"
+        return text.fill("lines.gradle", coordinate=target.coordinate, proguard_setting=setting)
+
+    def scaffold(self, target: Target, package: str, *, kotlin: bool) -> list[Output]:
+        """The least Gradle project that can run instrumentation tests."""
+        plugins = [_ANDROID_PLUGIN, _KOTLIN_PLUGIN] if kotlin else [_ANDROID_PLUGIN]
+        contents = {
+            "build.gradle": text.fill(
+                "build.gradle",
+                plugins="\n".join(f"    {plugin}" for plugin in plugins),
+                package=package,
+                kotlin_options=_KOTLIN_OPTIONS if kotlin else "",
+                lines=self.gradle_lines(target).rstrip(),
+            ),
+            "settings.gradle": text.fill("settings.gradle"),
+            "gradle.properties": "android.useAndroidX=true\n",
+            "src/main/AndroidManifest.xml": "<manifest>\n    <application />\n</manifest>\n",
+        }
+        return [Output(name, content, _OWNER, is_scaffold=True) for name, content in contents.items()]

@@ -1,0 +1,172 @@
+"""Decides which files an app needs in order to test its models on a device."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from pyjvm_torch import files
+from pyjvm_torch.android import text
+from pyjvm_torch.android.app import KEEP_RULES, TEST_ASSETS, App
+from pyjvm_torch.android.ledger import Ledger, Output
+from pyjvm_torch.android.wrapper import wrapper_source
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.golden import golden_path
+from pyjvm_torch.ptl import Target, java_string, read_model
+
+_TEST_SOURCES = "src/androidTest/java"
+_DEFAULT_PACKAGE = "com.example.models"
+_SUPPORT, _SUITE = "the support files", "the suite"
+
+
+class Generator:
+    """Choices that are None stay as the ledger remembers them, so a later run needs no flags."""
+
+    def __init__(self, app: App, ledger: Ledger, target: Target, package: str | None) -> None:
+        self._app = app
+        self._target = target
+        self._options = ledger.options
+        self._written = ledger.written
+        self._options.setdefault("models", {})
+        self._options["target"] = str(target)
+        chosen = package or self._options.get("package") or app.package or _DEFAULT_PACKAGE
+        self._package = self._options["package"] = text.checked_package(str(chosen))
+        self._outputs: dict[str, Output] = {}
+        self.in_use: set[str] = set()
+        self.notes: list[str] = []
+
+    def outputs(self) -> list[Output]:
+        support = [Output(KEEP_RULES, text.fill(KEEP_RULES), _SUPPORT)]
+        for folder in ("frame", "golden", "device"):
+            support += [Output(name, source, _SUPPORT) for name, source in _java_sources(folder)]
+        kotlin = any(chosen.get("kotlin") for chosen in self._options["models"].values())
+        scaffold = [
+            output
+            for output in self._app.scaffold(self._target, self._package, kotlin=kotlin)
+            if self._app.is_new
+            or (output.name in self._written and (self._app.folder / output.name).exists())
+        ]
+        return [*scaffold, *support, *self._outputs.values()]
+
+    def add_model(
+        self, model: Path, golden: Path | None, *, kotlin: bool | None, wrapper: bool | None
+    ) -> None:
+        shipped = self._app.shipped_name(model)
+        asset = shipped or self._test_asset_name(model)
+        golden_asset = PurePosixPath(asset).with_suffix(".golden").as_posix()
+        golden = self._golden(model, golden, golden_asset)
+        if shipped and self._app.shipped_name(golden):
+            self.notes.append(f"{golden} is packed into the app. Move it to {TEST_ASSETS}/{golden_asset}.")
+
+        owner = self._owner(model, asset)
+        chosen = self._options["models"].setdefault(owner, {})
+        chosen["asset"] = asset
+        chosen |= {
+            key: value for key, value in (("kotlin", kotlin), ("wrapper", wrapper)) if value is not None
+        }
+        name = chosen["class"] = text.pascal_case(str(chosen.get("class", ""))) or self._class_name(model)
+        if not shipped:
+            self._add_asset(asset, model, owner)
+        self._add_asset(golden_asset, golden, owner)
+        self._add(
+            self._test(
+                f"{name}GoldenTest", asset, golden_asset, owner, bool(shipped), chosen.get("kotlin", False)
+            )
+        )
+        if chosen.get("wrapper"):
+            source = wrapper_source(read_model(model), self._target, self._package, f"{name}Module", asset)
+            self._add(Output(self._source_name("src/main/java", f"{name}Module.java"), source, owner))
+
+    def add_suite(self, catalogue: Path) -> None:
+        for name, source in _java_sources("suite"):
+            if "LitePyTorchAndroid" in source and self._target.older_than("2.1.0"):
+                continue
+            if name.endswith("/AssetSource.java"):
+                source = text.fill("AssetSource.java")
+            # With this runner the suite also runs under Robolectric, just as it is.
+            runner = "@org.junit.runner.RunWith(androidx.test.ext.junit.runners.AndroidJUnit4.class)"
+            if "@Test" in source and "@RunWith" not in source:
+                source = re.sub(r"^(?=public (final )?class)", f"{runner}\n", source, flags=re.MULTILINE)
+            self._add(Output(name, source, _SUITE))
+        for model in sorted(catalogue.glob("*.ptl")):
+            for file in (model, golden_path(model)):
+                self._add_asset(file.name, file, _SUITE)
+
+    def _owner(self, model: Path, asset: str) -> str:
+        """A model's key in the ledger: its first asset name, which stays when the app comes to ship it."""
+        for owner, chosen in self._options["models"].items():
+            if chosen.get("asset") == asset:
+                return str(owner)
+        return model.name if f"{TEST_ASSETS}/{model.name}" in self._written else asset
+
+    def _test_asset_name(self, model: Path) -> str:
+        folder = (self._app.folder / TEST_ASSETS).resolve()
+        if model.resolve().is_relative_to(folder):
+            return model.resolve().relative_to(folder).as_posix()
+        if model.name.startswith(".") or model.name.endswith(("~", ".gz")):
+            raise UsageError(
+                f"Android's packager drops or renames an asset called {model.name}. Rename the model."
+            )
+        return model.name
+
+    def _golden(self, model: Path, chosen: Path | None, golden_asset: str) -> Path:
+        from pyjvm_torch.golden import Golden
+
+        path = golden_path(model, chosen)
+        in_app = self._app.folder / TEST_ASSETS / golden_asset
+        if chosen is None and not path.exists() and in_app.exists():
+            path = in_app
+        if Golden.for_model(model, path).source == "snapshot":
+            self.notes.append(
+                f"{path} is a snapshot: it shows that results are unchanged, not that they are right."
+            )
+        return path
+
+    def _class_name(self, model: Path) -> str:
+        name = text.pascal_case(model.stem)
+        name = name if name[:1].isalpha() else f"Model{name}"
+        # Without regard to case, as on the file systems of macOS and Windows.
+        taken = {str(chosen.get("class")).lower() for chosen in self._options["models"].values()}
+        candidates = itertools.chain([name], (f"{name}{number}" for number in itertools.count(2)))
+        return next(candidate for candidate in candidates if candidate.lower() not in taken)
+
+    def _test(self, name: str, asset: str, golden: str, owner: str, shipped: bool, kotlin: bool) -> Output:
+        suffix, literal = ("kt", text.kotlin_string) if kotlin else ("java", java_string)
+        loader = text.loader_class(self._target)
+        source = text.fill(
+            f"GoldenTest.{suffix}",
+            package=text.kotlin_package(self._package) if kotlin else self._package,
+            name=name,
+            model=literal(asset),
+            golden=literal(golden),
+            context="getTargetContext" if shipped else "getContext",
+            loader=loader,
+            loader_imports="\n".join(f"import org.pytorch.{each};" for each in sorted({loader, "Module"})),
+        )
+        return Output(self._source_name(_TEST_SOURCES, f"{name}.{suffix}"), source, owner)
+
+    def _source_name(self, source_set: str, file_name: str) -> str:
+        return "/".join([source_set, *self._package.split("."), file_name])
+
+    def _add_asset(self, asset: str, file: Path, owner: str) -> None:
+        name = f"{TEST_ASSETS}/{asset}"
+        if (self._app.folder / name).resolve() == file.resolve():
+            self.in_use.add(name)
+        else:
+            self._add(Output(name, file, owner))
+
+    def _add(self, output: Output) -> None:
+        first = self._outputs.setdefault(output.name.lower(), output)
+        if first != output:
+            raise UsageError(
+                f"Two models need the file {output.name} ({first.owner} and {output.owner}). Rename one."
+            )
+
+
+def _java_sources(folder: str) -> Iterator[tuple[str, str]]:
+    """The name in the app, and the text, of each file in one of our folders under java/."""
+    root = files.DATA / "java" / folder
+    for path in sorted(root.rglob("*.java")):
+        yield f"{_TEST_SOURCES}/{path.relative_to(root).as_posix()}", path.read_text(encoding="utf-8")

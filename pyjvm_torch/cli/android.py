@@ -1,0 +1,129 @@
+"""``pyjvm-torch android``"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyjvm_torch.android import lint
+from pyjvm_torch.android.app import App
+from pyjvm_torch.android.generator import Generator
+from pyjvm_torch.android.ledger import Action, Change, Ledger
+from pyjvm_torch.cli.options import add_target, show
+from pyjvm_torch.errors import Error, UsageError
+from pyjvm_torch.ptl import DEFAULT_TARGET, Target, check_model
+from pyjvm_torch.toolchain import cache
+
+_STALE = {
+    Action.CREATE: "missing",
+    Action.UPDATE: "stale",
+    Action.REMOVE: "left over",
+    Action.CONFLICT: "stale",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    toggle = argparse.BooleanOptionalAction
+    parser.add_argument("models", nargs="*", type=Path, metavar="MODEL", help="a model with its golden")
+    parser.add_argument(
+        "--app",
+        required=True,
+        type=Path,
+        metavar="DIR",
+        help="an app module, or a new folder for a minimal project",
+    )
+    add_target(parser, default=None)
+    parser.add_argument(
+        "--golden", type=Path, metavar="PATH", help="the golden or its folder, if not beside the model"
+    )
+    parser.add_argument(
+        "--package", help="the package of the generated classes (default: the app's namespace)"
+    )
+    parser.add_argument("--kotlin", action=toggle, help="write the tests in Kotlin")
+    parser.add_argument("--wrapper", action=toggle, help="write a typed class for each model into src/main")
+    parser.add_argument(
+        "--suite", action="store_true", help="add pyjvm-torch's own Java suite and its catalogue"
+    )
+    parser.add_argument(
+        "--catalogue", type=Path, metavar="DIR", help="where --suite generates (default: the cache)"
+    )
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the output is stale")
+    parser.epilog = (
+        "The target comes from the app's Gradle files unless you name one. "
+        "--target, --package, --kotlin and --wrapper are remembered for later runs."
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.models and not arguments.suite:
+        raise UsageError("Name at least one model, or give --suite.")
+    app = App(arguments.app)
+    ledger = Ledger.read(app.folder)
+    named = arguments.target or lint.target_of(app.folder) or ledger.options.get("target")
+    target = Target.parse(str(named or DEFAULT_TARGET))
+    if not named and not app.is_new:
+        show(f"note: no single PyTorch release was found in the Gradle files, so the target is {target}.")
+    _check(arguments.models, target)
+
+    generator = Generator(app, ledger, target, arguments.package)
+    for model in dict.fromkeys(arguments.models):
+        generator.add_model(model, arguments.golden, kotlin=arguments.kotlin, wrapper=arguments.wrapper)
+    if arguments.suite:
+        generator.add_suite(_catalogue(arguments.catalogue, target))
+    outputs = generator.outputs()
+    changes = ledger.compare(outputs, generator.in_use)
+    for note in generator.notes:
+        show(f"note: {note}")
+    if arguments.check:
+        return _report_staleness(changes, app)
+
+    ledger.apply(outputs, changes)
+    for action, name in changes:
+        if action is not Action.NONE:
+            show(f"{action.value}: {app.folder / name}")
+    if all(change.action in (Action.NONE, Action.KEEP) for change in changes):
+        show(f"{app.folder} is up to date.")
+    if not app.is_set_up_for(target):
+        show(f"\n{app.build_file or 'The build file of the module'} needs these lines, for {target}:\n")
+        show(app.gradle_lines(target))
+    show("To run the tests on a device: gradle connectedAndroidTest")
+    _refuse_conflicts(changes)
+    return 0
+
+
+def _check(models: Sequence[Path], target: Target) -> None:
+    findings = [(model, finding) for model in models for finding in check_model(model, target)]
+    for model, finding in findings:
+        show(f"{model}: {finding}")
+    if any(finding.severity == "error" for _, finding in findings):
+        raise Error(f"Nothing was written, because the check against {target} found errors.")
+
+
+def _catalogue(folder: Path | None, target: Target) -> Path:
+    from pyjvm_torch.exporter.assets import generate
+
+    if not target.lite:
+        raise UsageError(f"The suite's models are for the lite interpreter, so it cannot run on {target}.")
+    folder = folder or cache.root() / "catalogue" / target.release
+    generate(folder, target=str(target))
+    return folder
+
+
+def _report_staleness(changes: Sequence[Change], app: App) -> int:
+    stale = [change for change in changes if change.action in _STALE]
+    for action, name in stale:
+        show(f"{_STALE[action]}: {app.folder / name}")
+    _refuse_conflicts(changes)
+    if stale:
+        raise Error("The output is stale. Run this command again without --check.")
+    show(f"{app.folder} is up to date.")
+    return 0
+
+
+def _refuse_conflicts(changes: Sequence[Change]) -> None:
+    if names := [change.name for change in changes if change.action is Action.CONFLICT]:
+        raise Error(
+            f"These files are out of date, but were edited or are your own, so they stay as they are: "
+            f"{', '.join(names)}. Move them away and run this again to get new ones."
+        )

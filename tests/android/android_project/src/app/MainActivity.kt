@@ -1,0 +1,7 @@
+package app
+
+import androidx.appcompat.app.AppCompatActivity
+
+private const val area = 1
+
+class MainActivity : AppCompatActivity(R.layout.main)

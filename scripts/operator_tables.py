@@ -6,7 +6,9 @@ Usage: python scripts/operator_tables.py. It installs the five release runtimes 
 import gzip
 import json
 import subprocess
+import sys
 from collections import defaultdict
+from importlib.metadata import version
 
 from pyjvm_torch import files
 from pyjvm_torch.ptl import RELEASES, Target, operators
@@ -33,13 +35,15 @@ print(json.dumps(table))
 
 
 def query(release: str) -> dict[str, str]:
-    python = runtimes.python_for(Target(True, release))
+    if release not in RELEASES and version("torch").partition("+")[0] != release:
+        sys.exit(f"Run this with torch {release}.")
+    python = runtimes.python_for(Target(True, release)) if release in RELEASES else sys.executable
     return json.loads(subprocess.check_output([python, "-I", "-W", "ignore", "-c", QUERY]))
 
 
 def main() -> None:
     releases_of = defaultdict(list)
-    for release in RELEASES:
+    for release in operators.TABULATED:
         for name, signature in query(release).items():
             releases_of[name, signature].append(release)
     lines = [

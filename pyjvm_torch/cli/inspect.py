@@ -58,8 +58,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "nnapi": model.nnapi
         and {"kind": model.nnapi, "graphs": [each.as_json() for each in nnapi.graphs(model)]},
         "methods": [
-            _method(each, model.lite)
-            for each in sorted(model.methods.values(), key=lambda m: m.name != "forward")
+            _method(each, model) for each in sorted(model.methods.values(), key=lambda m: m.name != "forward")
         ],
         "operators": list(model.operators),
         "extra_files": model.extra_files.sizes,
@@ -67,7 +66,12 @@ def _facts(model: Model) -> dict[str, Any]:
     }
 
 
-def _method(method: Method, lite: bool) -> dict[str, Any]:
+def _method(method: Method, model: Model) -> dict[str, Any]:
+    # Only an NNAPI graph records what it takes.
+    graphs = nnapi.graphs(model) if method.name == "forward" else []
+    ports = graphs[0].inputs if len(graphs) == 1 else ()
+    plain = all(port.dtype == "float32" and len(port.shape) <= 8 for port in ports)
+    shapes = [[size or 1 for size in port.shape] for port in ports if plain]
     return {
         "name": method.name,
         "signature": str(method),
@@ -75,7 +79,7 @@ def _method(method: Method, lite: bool) -> dict[str, Any]:
             {"name": each.name, "type": str(each.type), "default": each.default} for each in method.parameters
         ],
         "returns": str(method.returns),
-        "java": java_types.call_example(method, lite),
+        "java": java_types.call_example(method, model.lite, shapes),
     }
 
 

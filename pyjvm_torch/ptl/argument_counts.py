@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from pyjvm_torch.ptl import operators
 from pyjvm_torch.ptl.bytecode import Function, Instruction
-from pyjvm_torch.ptl.targets import RELEASES
 
 _GROWTH = {
     **dict.fromkeys(("LOAD", "MOVE", "LOADC", "CREATE_OBJECT"), 1),
@@ -22,12 +21,9 @@ _LOOP_STATE = 3
 
 def infer(function: Function) -> list[int | None]:
     """One for each of the function's operators; None where it varies or cannot be told."""
-    for release in RELEASES:
-        overloads = [
-            operators.find(release, each.name) or operators.newest(each.name) for each in function.operators
-        ]
-        known = [each for each in overloads if each]
-        if len(known) == len(overloads) and _comes_out_even(function.instructions, known):
+    for release in operators.TABULATED:
+        known = list(filter(None, (operators.find(release, each.name) for each in function.operators)))
+        if len(known) == len(function.operators) and _comes_out_even(function.instructions, known):
             return [None if each.variadic else len(each.parameters) for each in known]
     return [None] * len(function.operators)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from pyjvm_torch.ptl import argument_counts, operators, pickles
@@ -151,14 +150,20 @@ class _Walk:
 
     def _call(self, position: int, operator: Operator, variadic_count: int | None) -> None:
         count = variadic_count if variadic_count is not None else operator.argument_count
-        arguments = self._pop(count if count is not None else _whole_count(operator.name))
+        overload = operators.newest(operator.name)
+        if count is None:
+            count = len(overload.parameters) if overload else -1
+        arguments = self._pop(count)
         place = (self._method, self._index, position)
         self.sites.append(
             Site(operator.name, arguments, {}, operator.argument_count, *place, self._passes_all)
         )
-        self._stack.append(
-            _negated(arguments[0]) if operator.name == "aten::__not__" and arguments else UNKNOWN
-        )
+        if not overload or overload.results is None:
+            self._stack.clear()
+        elif operator.name == "aten::__not__" and arguments:
+            self._stack.append(_negated(arguments[0]))
+        else:
+            self._stack += [UNKNOWN] * overload.results
 
     def _move_values(self, opcode: str, x: int, n: int) -> None:
         stack = self._stack
@@ -192,10 +197,3 @@ class _Walk:
 
 def _negated(value: Any) -> Any:
     return not value if isinstance(value, bool) else UNKNOWN
-
-
-@lru_cache(maxsize=4096)
-def _whole_count(name: str) -> int:
-    """Bytecode that records no counts passes every argument."""
-    overload = operators.newest(name)
-    return len(overload.parameters) if overload else -1

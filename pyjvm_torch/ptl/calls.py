@@ -105,7 +105,7 @@ def _fault(site: Site, target: Target) -> Fault | None:
         return Fault(
             "needs-mkldnn", ", and Android builds have no MKL-DNN.", fix, "MKL-DNN build is disabled"
         )
-    return _wrong_count(site, target) if target.lite else None
+    return (_wrong_count(site, target) or _wrong_type(site, target)) if target.lite else None
 
 
 def is_foreign(device: str) -> bool:
@@ -161,6 +161,19 @@ def _wrong_count(site: Site, target: Target) -> Fault | None:
         return Fault("too-few-arguments", cause, "Export it again with torch 1.10 or later.")
     text = "Error happened at preparing for default values for the argument."
     return Fault("too-few-arguments", cause, "Pass the optional arguments explicitly.", text)
+
+
+def _wrong_type(site: Site, target: Target) -> Fault | None:
+    """Later releases have widened some parameters, from int to any number or to take None."""
+    overload = operators.find(target.release, site.operator)
+    if site.argument_count is None or overload is None or site.operator in operators.UPGRADED:
+        return None
+    for parameter, value in zip(overload.parameters, site.arguments):
+        needed = not parameter.optional and parameter.type in ("Tensor", "List", "int", "float", "number")
+        if (value is None and needed) or (isinstance(value, float) and parameter.type == "int"):
+            cause = f" with {parameter.name}={value}, and {target.release} takes only {parameter.type} there."
+            return Fault("argument-type", cause, WRITE_IT_PLAINLY)
+    return None
 
 
 def training_findings(program: Program) -> Iterator[Finding]:

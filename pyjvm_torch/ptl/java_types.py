@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pyjvm_torch.ptl.boundary import why_not_argument, why_not_result
@@ -77,8 +78,11 @@ def read(type_: ScriptType, expression: str) -> str:
     return f"{expression}.{form.getter}()" if form else expression
 
 
-def call_example(method: Method, lite: bool = True) -> list[str]:
-    """Statements that call ``module``, with placeholder values, and read the result down to its leaves."""
+def call_example(method: Method, lite: bool = True, shapes: Sequence[Sequence[int]] = ()) -> list[str]:
+    """Statements that call ``module``, with placeholder values, and read the result down to its leaves.
+
+    ``shapes`` are those of the first arguments, where these are known to be float tensors.
+    """
     names = Names()
     lines, arguments = [], []
     for index, parameter in enumerate(method.parameters):
@@ -87,7 +91,10 @@ def call_example(method: Method, lite: bool = True) -> list[str]:
                 break
             return [_comment(f"Java cannot call this: {reason}.")]
         arguments.append(names.new(parameter.name))
-        lines.append(f"IValue {arguments[-1]} = {_sample(parameter.type)};")
+        sized = index < len(shapes) and parameter.type.name == "Tensor"
+        lines.append(
+            f"IValue {arguments[-1]} = {_zeros(shapes[index]) if sized else _sample(parameter.type)};"
+        )
         if parameter.type.name == "Optional" and not why_not_argument(parameter.type.args[0]):
             lines[-1] += " // or IValue.optionalNull()"
     if method.name == "forward":
@@ -99,6 +106,11 @@ def call_example(method: Method, lite: bool = True) -> list[str]:
     if method.returns.name == "None":
         return [*lines, f"{call};"]
     return [*lines, *_reading(method.returns, call, "result", names)]
+
+
+def _zeros(shape: Sequence[int]) -> str:
+    sizes = ", ".join(map(str, shape))
+    return f"IValue.from(Tensor.fromBlob(new float[{math.prod(shape)}], new long[] {{{sizes}}}))"
 
 
 def _sample(type_: ScriptType) -> str:

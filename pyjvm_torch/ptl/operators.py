@@ -13,6 +13,9 @@ from pyjvm_torch.ptl.targets import RELEASES
 # A line reads "aten::add.Tensor self:Tensor,other:Tensor,*alpha:number= 1 1.13.1,2.1.0": a name,
 # its parameters, its number of results, its releases. "*" is keyword-only, "?" takes None, "=" has a default.
 TABLE = Path(__file__).with_name("operators.txt.gz")
+# The table also has this release, which no AAR holds, to tell what a recent export passes.
+RECENT = "2.12.1"
+TABULATED = (*RELEASES, RECENT)
 # Old files leave out an argument that these now require, and the loader supplies it.
 UPGRADED = frozenset({"aten::gelu", "aten::linspace", "aten::logspace"})
 
@@ -51,8 +54,9 @@ def find(release: str, full_name: str) -> Overload | None:
     return overloads(release, full_name).get(full_name)
 
 
+@lru_cache(maxsize=4096)
 def newest(full_name: str) -> Overload | None:
-    return next(filter(None, (find(release, full_name) for release in reversed(RELEASES))), None)
+    return next(filter(None, (find(release, full_name) for release in reversed(TABULATED))), None)
 
 
 def base_name(name: str) -> str:

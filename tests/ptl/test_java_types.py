@@ -83,6 +83,11 @@ def test_spelling_of_one_type():
     assert java_types.read(type_, "value") == "value.toLongList()"
 
 
+def test_a_known_shape_replaces_the_placeholder():
+    (method,) = read_model(lite("def forward(self, x):\n    return x")).methods.values()
+    assert "(new float[6], new long[] {2, 3})" in java_types.call_example(method, shapes=[(2, 3)])[0]
+
+
 def test_a_method_that_java_cannot_call_says_so():
     (method,) = read_model(lite("def forward(self, a: Dict[float, int]):\n    return 1")).methods.values()
     assert java_types.call_example(method) == [

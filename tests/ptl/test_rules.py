@@ -157,6 +157,11 @@ def test_argument_counts_are_worked_out_where_bytecode_does_not_record_them():
     assert (found(old, "lite:1.9.0"), found(old)) == ([], ["error too-few-arguments"])
 
 
+def test_a_constant_of_a_type_that_came_later():
+    content = lite(computing("torch.var(x, dim=1, correction=0.5)"))
+    assert (found(content, "lite:1.13.1"), found(content)) == (["error argument-type"], [])
+
+
 def test_too_few_arguments():
     content = lite(computing("x.cumsum(0)"))
     named = records(content)

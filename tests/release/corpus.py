@@ -244,6 +244,16 @@ def variance(x):
 
 
 @on(MATRIX)
+def fractional_correction(x):
+    return torch.var(x, dim=1, correction=0.5)
+
+
+@on(MATRIX)
+def sum_over_none(x):
+    return x.sum(dim=None, keepdim=True)
+
+
+@on(MATRIX)
 def any_over_dims(x):
     return (x > 1).any(dim=(0, 1)).float()
 

@@ -15,9 +15,22 @@ from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import cache
 
 VERSION = "9.3.1"
+# A build ends before the optimising compiler would pay for itself.
+JVM_OPTIONS = "-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
-async def install(prefix: Path) -> None:
+def install(prefix: Path) -> None:
+    try:
+        asyncio.run(download(prefix))
+    except Exception as error:
+        # rattler's exceptions have no base class of their own.
+        raise SetupError(
+            f"Cannot install Gradle {VERSION} from conda-forge: {error}\n"
+            "Check the network, or run your own gradle."
+        ) from error
+
+
+async def download(prefix: Path) -> None:
     import rattler
 
     records = await rattler.solve(
@@ -28,7 +41,7 @@ async def install(prefix: Path) -> None:
 
 
 def launcher() -> Path:
-    folder = cache.entry("gradle", VERSION, lambda staging: asyncio.run(install(staging)))
+    folder = cache.entry("gradle", VERSION, install)
     name = "gradle.bat" if os.name == "nt" else "gradle"
     # The distribution's own script, which finds its jars wherever the folder is moved to.
     return next(folder.rglob("gradle-launcher-*.jar")).parents[1] / "bin" / name
@@ -40,8 +53,9 @@ def main() -> int:
     except SetupError as error:
         print(error, file=sys.stderr)
         return 2
-    environment = {"PYJVM_TORCH_PYTHON": sys.executable, **os.environ}
-    return subprocess.call([gradle, "--no-daemon", *sys.argv[1:]], env=environment)
+    environment = {"PYJVM_TORCH_PYTHON": sys.executable, "JAVA_OPTS": JVM_OPTIONS, **os.environ}
+    options = ["--no-daemon", f"-Dorg.gradle.jvmargs={JVM_OPTIONS}"]
+    return subprocess.call([gradle, *options, *sys.argv[1:]], env=environment)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    outcomes = generate(arguments.out, arguments.definitions, only=arguments.only, target=arguments.target)
+    definitions, only = arguments.definitions, arguments.only
+    # --only takes every word that follows it.
+    if definitions is None and only and only[-1].lower().endswith(".py"):
+        *only, definitions = only
+    outcomes = generate(arguments.out, definitions, only=only, target=arguments.target)
     for outcome in outcomes:
         for repair in outcome.repairs:
             show(f"{outcome.name}: {repair}")

@@ -1,5 +1,6 @@
 """Users' own assets. Each build costs a process with torch in it, so tests copy one built project."""
 
+import contextlib
 import importlib.metadata
 import json
 import re
@@ -10,10 +11,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from pyjvm_torch import Error, asset
+from pyjvm_torch import Error, asset, files
 from pyjvm_torch.cli import main
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.exporter.assets import generate, manifest, sources
+from pyjvm_torch.exporter.assets import generate, generation, manifest, sources
 from pyjvm_torch.exporter.assets.folder import Folder
 from pyjvm_torch.golden import Golden
 from pyjvm_torch.ptl import DEFAULT_TARGET
@@ -141,6 +142,13 @@ def test_another_target_or_torch_makes_everything_stale(project, monkeypatch):
     monkeypatch.setattr(
         importlib.metadata, "version", lambda name: "2.0" if name == "torch" else version(name)
     )
+    assert current(project) == set()
+
+
+def test_a_change_to_the_exporter_makes_everything_stale(project, monkeypatch, tmp_path):
+    monkeypatch.setattr(files, "PACKAGE", shutil.copytree(files.PACKAGE, tmp_path / "package"))
+    assert current(project) == {"trained", "lazy"}
+    write(files.PACKAGE, {"golden/file.py": "VERSION = 2"})
     assert current(project) == set()
 
 
@@ -312,29 +320,34 @@ def test_a_run_that_stopped_between_two_files_is_made_good(project):
     assert contents(project)["trained.golden"] == b"whole"
 
 
+def test_definitions_that_cannot_be_imported_are_wrong_usage(tmp_path, capsys):
+    write(tmp_path, {"defs.py": "import missing_library"})
+    assert main(["assets", str(tmp_path / "defs.py"), "--out", str(tmp_path / "out")]) == 2
+    assert re.search(r"(?s)Cannot import .*line 1, in <module>.*No module named", capsys.readouterr().err)
+
+
 @pytest.mark.parametrize(
-    ("definitions", "options", "message"),
+    ("arguments", "declared", "message"),
     [
-        (
-            "import missing_library",
-            [],
-            r"(?s)Cannot import .*line 1, in <module>.*No module named 'missing_l",
-        ),
-        ("x = 1", [], "declares no asset"),
-        (f"{HEADER}\nasset(name='a')(int)\nasset(name='A')(int)", [], "Two assets are named 'a'"),
-        (
-            f"{HEADER}\nasset(name='encoder')(int)",
-            ["--only", "encodr"],
-            "no asset 'encodr'. Choose from: encoder",
-        ),
-        (None, [], "is not a file"),
+        (["layers.py"], [], "declares no asset"),
+        (["layers.py"], ["a", "A"], "Two assets are named 'a'"),
+        (["layers.py", "--only", "encodr"], ["encoder", "b"], "no asset 'encodr'. Choose from: encoder."),
+        (["absent.py"], [], "absent.py does not exist"),
+        (["out/lazy.ptl"], [], "lazy.ptl is not a .py file"),
     ],
 )
-def test_unusable_definitions_are_wrong_usage(tmp_path, capsys, definitions, options, message):
-    if definitions:
-        write(tmp_path, {"defs.py": definitions})
-    assert main(["assets", str(tmp_path / "defs.py"), "--out", str(tmp_path / "out"), *options]) == 2
-    assert re.search(message, capsys.readouterr().err)
+def test_unusable_definitions_are_wrong_usage(project, monkeypatch, capsys, arguments, declared, message):
+    events = iter([{"event": "declared", "names": declared}])
+    monkeypatch.setattr(generation._Run, "_builder", lambda *_: contextlib.nullcontext(events))
+    monkeypatch.chdir(project)
+    assert main(["assets", *arguments, "--out", "out"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_the_definitions_may_follow_only(project, monkeypatch, capsys):
+    monkeypatch.chdir(project)
+    assert main(["assets", "--only", "lazy", "my défs.py", "--out", "out"]) == 0
+    assert capsys.readouterr().out == "out: 0 built, 1 up to date\n"
 
 
 def test_out_must_be_a_folder(project):

@@ -118,8 +118,10 @@ def _build(asset: Asset, folder: Path, staging: Path, target: str) -> list[str]:
     made = asset.make()
     module, inputs = made if isinstance(made, tuple) and len(made) == 2 else (made, ())
     if not isinstance(module, torch.nn.Module):
+        found = f"the class {module.__name__}" if isinstance(module, type) else type(module).__name__
         raise UsageError(
-            f"Its function returned {type(module).__name__}, not a torch.nn.Module. Return `module, inputs`."
+            f"Its function returned {found}, not an instance of torch.nn.Module. "
+            "Return the module and a tuple of its arguments, as in `return Net(), (x, y)`."
         )
     for pattern in asset.depends or []:
         if not sources.matches(pattern, folder):

@@ -12,8 +12,10 @@ from pyjvm_torch import files
 from pyjvm_torch.errors import Error
 from pyjvm_torch.exporter.assets import sources
 from pyjvm_torch.exporter.assets.manifest import Entry, Manifest, file_names
+from pyjvm_torch.toolchain import cache
 
 _CATALOGUE = "catalogue"
+_WRITERS = ("exporter/**/*.py", "golden/*.py", "engine/codec.py")
 
 
 class Folder:
@@ -114,4 +116,7 @@ class Folder:
 
 
 def _versions() -> dict[str, str]:
-    return {package: importlib.metadata.version(package) for package in ("torch", "pyjvm-torch")}
+    versions = {package: importlib.metadata.version(package) for package in ("torch", "pyjvm-torch")}
+    # In a checkout, the code that writes the files changes while its version stays.
+    code = sorted(path for pattern in _WRITERS for path in files.PACKAGE.glob(pattern))
+    return {**versions, "exporter": cache.key(*(path.read_bytes() for path in code))}

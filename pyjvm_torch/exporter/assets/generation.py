@@ -46,8 +46,9 @@ def generate(
     An asset that fails keeps its older files and does not stop the others; the `Error` names every failure.
     """
     source = CATALOGUE if definitions is None else Path(definitions).expanduser().resolve()
-    if not source.is_file():
-        raise UsageError(f"{definitions} is not a file. Name a Python file that has @asset functions.")
+    if not source.is_file() or source.suffix.lower() != ".py":
+        problem = "is not a .py file" if source.exists() else "does not exist"
+        raise UsageError(f"{definitions} {problem}. Name a Python file that has @asset functions.")
     folder = Path(out).expanduser().resolve()
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{out} is not a folder. Name the folder that the assets go into.")

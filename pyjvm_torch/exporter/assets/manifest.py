@@ -22,7 +22,7 @@ def file_names(asset: str) -> list[str]:
 class Entry:
     # The file that defines the asset, relative to the folder, or "catalogue".
     definitions: str
-    # The target, and the versions of torch and of this package.
+    # The target, the versions of torch and of this package, and a hash of the exporter's code.
     environment: dict[str, str]
     # All the assets that the definitions declare; none if the same code may declare otherwise next time.
     declared: list[str]

@@ -22,8 +22,8 @@ public class ThreadCountTest {
   @Test
   public void resultsHoldOnOneThread() throws IOException {
     LitePyTorchAndroid.setNumThreads(1);
-    try (InputStream stored = AssetSource.open("convolution_ops.golden")) {
-      Golden.read(stored).verify(models.load("convolution_ops.ptl"));
+    try (InputStream stored = AssetSource.open("mobilenet_v2.golden")) {
+      Golden.read(stored).verify(models.load("mobilenet_v2.ptl"));
     }
   }
 

@@ -52,6 +52,8 @@ def export(
     """
     if not isinstance(module, nn.Module):
         raise UsageError(f"export takes an nn.Module, and not a {type(module).__name__}. Wrap it in one.")
+    # What torch.compile returns cannot be traced, and holds the eager module.
+    module = getattr(module, "_orig_mod", module)
     path, runtime, release = Path(path), str(runtime), Target.parse(target or jvm.setting("target"))
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name the file to write, such as {path / 'model.ptl'}.")

@@ -15,7 +15,7 @@ from torch.jit._trace import TracerWarning
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.exporter.checks import stage_error
 from pyjvm_torch.exporter.escapes import EscapeWatch
-from pyjvm_torch.exporter.guards import Guards
+from pyjvm_torch.exporter.guards import Guards, require_keys
 from pyjvm_torch.exporter.isolation import engine_for_saving, private_copy, quantized_engine
 from pyjvm_torch.exporter.reference import Reference
 from pyjvm_torch.exporter.state import leaves, tensors_of
@@ -129,6 +129,16 @@ def _trace(
     with warnings.catch_warnings(), EscapeWatch(constants, guards) as watch:
         warnings.simplefilter("ignore", TracerWarning)
         traced: ScriptModule = torch.jit.trace_module(module, to_trace, check_trace=False, strict=False)
+    for name in to_trace:
+        method = getattr(traced, name)
+        if place := watch.write_to_a_constant(method.inlined_graph, state.values()):
+            raise stage_error(
+                "capture",
+                f"A trace keeps what this line writes from one call to the next:\n  {place}",
+                "Write to a .clone() of it.",
+            )
+        if guards:
+            require_keys(method.graph, [step.inputs for step in reference.steps if step.method == name])
     if watch.escapes:
         heading = "The module turns tensor values into Python values, which a trace freezes:"
         raise stage_error(

@@ -14,7 +14,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -57,6 +57,24 @@ _sizes_follow_arguments = _names(
 )
 
 
+class _Operation(NamedTuple):
+    name: str
+    args: tuple[Any, ...]
+    # The operands that are not fixed; and those with the fixed ones that come from the inputs' sizes.
+    varying: list[torch.Tensor]
+    from_inputs: list[torch.Tensor]
+    # Whether an operand's size depends on values, as that of x[mask] does.
+    sized_by_values: bool
+
+    @property
+    def subject(self) -> torch.Tensor | None:
+        return self.args[0] if self.args and isinstance(self.args[0], torch.Tensor) else None
+
+    @property
+    def varying_others(self) -> list[torch.Tensor]:
+        return [tensor for tensor in self.varying if tensor is not self.subject]
+
+
 class EscapeWatch(TorchFunctionMode):
     """Active around ``torch.jit.trace``. ``escapes`` then names each line at fault."""
 
@@ -66,6 +84,8 @@ class EscapeWatch(TorchFunctionMode):
         self._guards = guards
         # With their versions, so that a write through any alias shows.
         self._fixed = WeakIdKeyDictionary({tensor: tensor._version for tensor in constants})
+        # Tensors that were written to with what depends on the inputs.
+        self._writes: list[tuple[torch.Tensor, traceback.FrameSummary]] = []
         self._from_sizes = WeakIdKeyDictionary()
         self._sized_by_values = WeakIdKeyDictionary()
 
@@ -81,43 +101,64 @@ class EscapeWatch(TorchFunctionMode):
         if name == "data" and len(args) == 1:
             # The tracer silently takes x.data for a constant. This is the same tensor, and it is traced.
             func, name = torch.Tensor.detach, "detach"
-        operands = operands_of(args, kwargs)
-        subject = args[0] if args and isinstance(args[0], torch.Tensor) else None
-        varying = [tensor for tensor in operands if self._is_varying(tensor)]
-        varying_others = [tensor for tensor in varying if tensor is not subject]
-        varying_size = any(tensor in self._sized_by_values for tensor in operands)
-        from_inputs = [each for each in operands if self._is_varying(each) or each in self._from_sizes]
-
-        if (varying_size and name == "unbind") or (name == "data" and varying and not _is_alias(*args)):
-            self._escape()
-        elif _makes_python_value(name):
-            # torch's own layers only check sizes, and choose nothing by them.
-            self._freeze(varying or ([] if _is_called_by_library() else from_inputs))
-        elif from_inputs and (name == "stride" or (name in _ASPECTS and len(args) == 1 and not kwargs)):
-            self._guard_reading(name, from_inputs[0])
-        others = (
-            [] if _ignores_values_of_others(name) else [each for each in from_inputs if each is not subject]
-        )
-        scalars = list(filter(_is_scalar, others))
-        uses = list(map(_uses_in_trace, scalars))
+        operation = self._operation(name, args, kwargs)
+        self._note_python_values(operation)
+        subject = operation.subject
+        others = [each for each in operation.from_inputs if each is not subject]
+        scalars = [] if _ignores_values_of_others(name) else list(filter(_is_scalar, others))
+        uses, version = list(map(_uses_in_trace, scalars)), getattr(subject, "_version", None)
         result = func(*args, **kwargs)
         # The tracer takes some arguments of operators as plain numbers.
         self._freeze(
-            [each for each, before in zip(scalars, uses, strict=True) if _uses_in_trace(each) == before]
+            [each for each, count in zip(scalars, uses, strict=True) if _uses_in_trace(each) == count]
+        )
+        if name in ("tensor", "new_tensor") and self._guards:
+            # The trace holds it as a constant, which no call may write to.
+            result = result.clone()
+        elif subject is not None and subject._version != version and operation.varying_others:
+            self._writes.append((subject, _users_frame()))
+        self._classify(subject if name == "__setitem__" else result, operation)
+        return result
+
+    def _operation(self, name: str, args: Any, kwargs: Any) -> _Operation:
+        operands = operands_of(args, kwargs)
+        return _Operation(
+            name,
+            args,
+            varying=list(filter(self._is_varying, operands)),
+            from_inputs=[each for each in operands if self._is_varying(each) or each in self._from_sizes],
+            sized_by_values=any(each in self._sized_by_values for each in operands),
         )
 
-        depends = varying_others or varying_size if _reads_only_sizes(name) else varying
-        varying_size = varying_size or _is_sized_by_values(name, args, varying, varying_others)
-        for tensor in tensors_in(subject if name == "__setitem__" else result).values():
+    def _note_python_values(self, operation: _Operation) -> None:
+        name, args, varying, from_inputs, sized_by_values = operation
+        if (sized_by_values and name == "unbind") or (name == "data" and varying and not _is_alias(*args)):
+            self._escape()
+        elif _makes_python_value(name):
+            # torch's own layers only check sizes, and choose nothing by them.
+            self._freeze(varying or ([] if _is_library(_caller()) else from_inputs))
+        elif from_inputs and (name == "stride" or (name in _ASPECTS and len(args) == 1)):
+            self._guard_reading(name, from_inputs[0])
+
+    def _classify(self, result: Any, operation: _Operation) -> None:
+        name, _, varying, from_inputs, sized_by_values = operation
+        depends = operation.varying_others or sized_by_values if _reads_only_sizes(name) else varying
+        for tensor in tensors_in(result).values():
             if depends or _is_random(name):
                 self._fixed.pop(tensor, None)
             else:
                 self._fixed[tensor] = tensor._version
                 if from_inputs:
                     self._from_sizes[tensor] = True
-            if varying_size and name != "__setitem__":
+            if name != "__setitem__" and (sized_by_values or _sizes_result_by_values(operation)):
                 self._sized_by_values[tensor] = True
-        return result
+
+    def write_to_a_constant(self, graph: Any, state: Iterable[torch.Tensor]) -> str | None:
+        """The line that writes to a tensor which the graph holds as a constant, and which is no state."""
+        values = (node.output().toIValue() for node in graph.findAllNodes("prim::Constant"))
+        held = _memory(filter(torch.is_tensor, values))
+        held -= _memory(state)
+        return next((_place(frame) for tensor, frame in self._writes if held & _memory([tensor])), None)
 
     def _is_varying(self, tensor: torch.Tensor) -> bool:
         return tensor not in self._fixed or self._fixed[tensor] != tensor._version
@@ -131,7 +172,10 @@ class EscapeWatch(TorchFunctionMode):
 
     def _guard_reading(self, name: str, tensor: torch.Tensor) -> None:
         """These give Python values that never were tensors."""
-        if not self._guards or _is_called_by_library():
+        caller = Path(_caller())
+        # torch's layers take unbatched inputs too. BatchNorm does not, and a guard would prevent its fusion.
+        chooses_by_rank = caller.parent == _TORCH / "nn" / "modules" and caller.stem != "batchnorm"
+        if not self._guards or (_is_library(str(caller)) and not (chooses_by_rank and name == "dim")):
             return
         if name == "stride":
             for size in tensors_in(tensor.shape).values():
@@ -140,10 +184,16 @@ class EscapeWatch(TorchFunctionMode):
             self._guards.add(_ASPECTS[name], tensor, _users_frame())
 
     def _escape(self) -> None:
-        frame = _users_frame()
-        place = f"{frame.filename}:{frame.lineno}: {frame.line}"
-        if place not in self.escapes:
+        if (place := _place(_users_frame())) not in self.escapes:
             self.escapes.append(place)
+
+
+def _place(frame: traceback.FrameSummary) -> str:
+    return f"{frame.filename}:{frame.lineno}: {frame.line}"
+
+
+def _memory(tensors: Iterable[torch.Tensor]) -> set[int]:
+    return {each.untyped_storage().data_ptr() for each in tensors if each.layout is torch.strided} - {0}
 
 
 def _users_frame() -> traceback.FrameSummary:
@@ -154,9 +204,9 @@ def _users_frame() -> traceback.FrameSummary:
     return traceback.FrameSummary(file, line, "")
 
 
-def _is_called_by_library() -> bool:
+def _caller() -> str:
     callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    return _is_library(next(file for file in callers if file not in _RELAYS))
+    return next(file for file in callers if file not in _RELAYS)
 
 
 @functools.cache
@@ -182,9 +232,13 @@ def _is_alias(one: torch.Tensor, other: torch.Tensor) -> bool:
         return one.is_set_to(other)
 
 
-def _is_sized_by_values(
-    name: str, args: Any, varying: list[torch.Tensor], varying_others: list[torch.Tensor]
-) -> bool:
+def _sizes_result_by_values(operation: _Operation) -> bool:
+    name, args, varying, varying_others = (
+        operation.name,
+        operation.args,
+        operation.varying,
+        operation.varying_others,
+    )
     if name == "__getitem__":
         indices = args[1] if isinstance(args[1], tuple) else (args[1],)
         bounds = operands_of([index for index in indices if isinstance(index, slice)], {})

@@ -8,7 +8,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from traceback import FrameSummary
 from typing import Any, Literal
@@ -71,6 +71,18 @@ def untraced() -> Iterator[None]:
         _C._set_tracing_state(state)
 
 
+def require_keys(graph: Any, calls: Sequence[tuple[Any, ...]]) -> None:
+    """A trace looks up the keys that it saw in a dict, and would pass over any others."""
+    for index, argument in enumerate(list(graph.inputs())[1:]):
+        if argument.type().kind() == "DictType":
+            graph.setInsertPoint(next(iter(graph.nodes()), graph.return_node()))
+            counts = sorted({len(inputs[index]) for inputs in calls if index < len(inputs)})
+            message = f"This model was traced with the keys {list(calls[0][index])!a}, and takes no others."
+            operands = [graph.insert("aten::len", [argument]), *map(graph.insertConstant, (counts, message))]
+            graph.insertGraph(torch.jit.script(_require_count).graph, operands)
+            graph.setInsertPoint(graph.return_node())
+
+
 def _sample(aspect: Aspect, tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone() if aspect == "size" else torch.zeros(1, dtype=tensor.dtype)
 
@@ -86,6 +98,11 @@ def _require_size(value: torch.Tensor, allowed: list[torch.Tensor], message: str
         found = found or torch.equal(value, each)
     assert found, message
     return value
+
+
+def _require_count(count: int, allowed: list[int], message: str) -> int:
+    assert count in allowed, message
+    return count
 
 
 def _require_rank(tensor: torch.Tensor, allowed: list[int], message: str) -> torch.Tensor:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dis
+import functools
+import inspect
 import random
 import types
 import warnings
@@ -92,7 +95,8 @@ def private_copy(module: nn.Module, keep_training: bool = False) -> nn.Module:
             "stays as it is. Remove the attribute that copy.deepcopy refuses."
         ) from error
     for part in duplicate.modules():
-        for holder in (vars(part), part._forward_pre_hooks, part._forward_hooks):
+        holders: list[dict[Any, Any]] = [vars(part), part._forward_pre_hooks, part._forward_hooks]
+        for holder in holders:
             functions = {key: each for key, each in holder.items() if isinstance(each, types.FunctionType)}
             holder.update({key: _redirected(each, stand_ins) for key, each in functions.items()})
     return duplicate if keep_training else duplicate.eval()
@@ -115,7 +119,7 @@ def _redirected(value: Any, copies: dict[int, Any], depth: int = 3) -> Any:
     new_cells = {index: types.CellType(each) for index, each in changes(filled, depth - 1).items()}
     new_defaults = changes(defaults, depth - 1)
     scope = value.__globals__
-    new_globals = changes({name: scope[name] for name in scope.keys() & value.__code__.co_names}, 0)
+    new_globals = changes({name: scope[name] for name in scope.keys() & globals_used(value.__code__)}, 0)
     if not (new_cells or new_defaults or new_globals):
         return value
     function = types.FunctionType(
@@ -127,6 +131,12 @@ def _redirected(value: Any, copies: dict[int, Any], depth: int = 3) -> Any:
     )
     function.__kwdefaults__ = value.__kwdefaults__
     return function
+
+
+@functools.lru_cache(maxsize=1024)
+def globals_used(code: types.CodeType) -> frozenset[str]:
+    own = (each.argval for each in dis.get_instructions(code) if each.opname.endswith("_GLOBAL"))
+    return frozenset(own).union(*(globals_used(each) for each in code.co_consts if inspect.iscode(each)))
 
 
 def _cannot_be_copied(value: object) -> bool:

@@ -94,7 +94,7 @@ class Pipeline:
                 return self._from(captured, _extended(blank, repairs=repairs))
             except ParityError as failure:
                 failures[way] = failure
-        raise furthest(failures)
+        raise furthest({way: failures[way] for way in ways})
 
     def _capture(self, way: str) -> Captured:
         # A backend takes no guards, and refuses other sizes itself.
@@ -111,7 +111,6 @@ class Pipeline:
         report = _extended(
             report, how=way, stages=[Stage("capture", error)], notes=notes.on_capture(captured, steps)
         )
-        steps = [step for step in steps if not step.capture_only]
         if self.backend:
             return self._finish(backends.lower(self.backend, captured.module, steps[0].inputs), steps, report)
         if not self.optimize:
@@ -141,6 +140,7 @@ class Pipeline:
 
     def _finish(self, module: ScriptModule, steps: list[Step], report: Report) -> Built:
         name = report.path.name
+        steps = [step for step in steps if not step.before_saving_only]
         if self.bundled:
             module = saving.bundle(module, self.bundled)
         saved = saving.save(module, self.target, self.extra_files, name)

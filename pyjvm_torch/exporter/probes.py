@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from pyjvm_torch.golden.trees import map_tensors, tensors_in
+from pyjvm_torch.golden.trees import CHANNELS_LAST_BY_RANK, is_channels_last, map_tensors, tensors_in
 
 _SEED = 20190
 _INTEGERS = (torch.uint8, torch.int8, torch.int32, torch.int64)
@@ -23,8 +23,26 @@ def perturbed(inputs: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...]]]:
     yield "values in a wider range", _changed(inputs, _wider, generator)
 
 
-def reshuffled(inputs: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-    """The inputs with other integers, if they hold any that can safely change."""
+def rearranged(inputs: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Descriptions with their inputs, for those of these changes that apply."""
+    tensors = tensors_in(inputs)
+    for description, changed in [
+        ("other integers", _reshuffled(inputs)),
+        # XNNPACK's Linear misreads a channels-last tensor, which an app may well send.
+        ("the other memory format", map_tensors(_in_the_other_format, inputs)),
+    ]:
+        if any(tensor is not tensors[route] for route, tensor in tensors_in(changed).items()):
+            yield description, changed
+
+
+def _in_the_other_format(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.layout is not torch.strided or tensor.dim() not in CHANNELS_LAST_BY_RANK:
+        return tensor
+    other = torch.contiguous_format if is_channels_last(tensor) else CHANNELS_LAST_BY_RANK[tensor.dim()]
+    return tensor.contiguous(memory_format=other)
+
+
+def _reshuffled(inputs: tuple[Any, ...]) -> Any:
     generator = torch.Generator().manual_seed(_SEED)
     tensors = tensors_in(inputs)
 
@@ -42,9 +60,7 @@ def reshuffled(inputs: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
         shuffled = values[torch.randperm(len(values), generator=generator)]
         return torch.empty_like(tensor).copy_(shuffled.view(tensor.shape))
 
-    changed = map_tensors(apply, inputs)
-    if any(tensor is not tensors[route] for route, tensor in tensors_in(changed).items()):
-        yield changed
+    return map_tensors(apply, inputs)
 
 
 def _changed(inputs: tuple[Any, ...], change: _Change, generator: torch.Generator) -> Any:

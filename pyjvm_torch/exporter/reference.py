@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.examples import Example
 from pyjvm_torch.exporter.isolation import private_copy
-from pyjvm_torch.exporter.probes import perturbed, reshuffled
+from pyjvm_torch.exporter.probes import perturbed, rearranged
 from pyjvm_torch.exporter.state import StateWatch
 from pyjvm_torch.golden.comparison import path_of
 from pyjvm_torch.golden.tolerance import Route, Tolerance, Tolerances, applying_to, by_route
@@ -37,8 +37,8 @@ class Step:
     is_probe: bool = False
     expected: Any = None
     inputs_after: tuple[Any, ...] = ()
-    # Other integers may mean what no app sends, such as a row of padding, so later stages are spared them.
-    capture_only: bool = False
+    # The app may never send the like, such as a row of padding, so an old release is not held to it.
+    before_saving_only: bool = False
 
 
 @dataclass
@@ -103,17 +103,17 @@ class _OutOfDomain(Exception):
 
 
 def _probes(given: list[Step]) -> list[Step]:
-    def probe(step: Step, description: str, inputs: tuple[Any, ...], capture_only: bool = False) -> Step:
+    def probe(step: Step, description: str, inputs: tuple[Any, ...], **fields: Any) -> Step:
         label = f"{step.method} (a probe with {description})"
-        return dataclasses.replace(step, label=label, inputs=inputs, is_probe=True, capture_only=capture_only)
+        return dataclasses.replace(step, label=label, inputs=inputs, is_probe=True, **fields)
 
     probes, last = [], []
     for method in dict.fromkeys(step.method for step in given):
         first = next(step for step in given if step.method == method)
-        probes += [probe(first, description, inputs) for description, inputs in perturbed(first.inputs)]
+        probes += [probe(first, *each) for each in perturbed(first.inputs)]
         # A repeated call shows state that an export has lost.
         probes.append(probe(first, "the first inputs again", first.inputs))
-        last += [probe(first, "other integers", inputs, True) for inputs in reshuffled(first.inputs)]
+        last += [probe(first, *each, before_saving_only=True) for each in rearranged(first.inputs)]
     return probes + last
 
 

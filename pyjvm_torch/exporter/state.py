@@ -18,6 +18,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from pyjvm_torch.exporter.escapes import name_of, operands_of
+from pyjvm_torch.exporter.isolation import globals_used
 from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.golden.tolerance import EXACT
 
@@ -71,7 +72,7 @@ class StateWatch(TorchFunctionMode):
             new, was_read = self._now.get(name), id(old) in self._operands
             if was_read:
                 self._read.add(name)
-            if isinstance(new, torch.Tensor) and not _is_same(new, old):
+            if isinstance(new, torch.Tensor) and new is not old:
                 if was_read:
                     self._lost.add(name)
                 elif new.shape == old.shape:
@@ -100,7 +101,7 @@ def leaves(module: nn.Module) -> dict[str, Any]:
     for kind in {base for part in module.modules() for base in type(part).__mro__ if _is_users(base)}:
         for name, value in vars(kind).items():
             if isinstance(value, types.FunctionType):
-                for used in value.__globals__.keys() & value.__code__.co_names:
+                for used in value.__globals__.keys() & globals_used(value.__code__):
                     found.update(_leaves(f"the global {used}", value.__globals__[used]))
             elif not name.startswith("__"):
                 found.update(_leaves(f"{kind.__name__}.{name}", value))
@@ -160,4 +161,4 @@ def _differs(old: Any, new: Any) -> bool:
 
 def _is_same(one: torch.Tensor, other: torch.Tensor) -> bool:
     is_plain = one.layout is other.layout is torch.strided and one.dtype == other.dtype
-    return one is other or (is_plain and torch.equal(one, other)) or compare(one, other, EXACT).ok
+    return (is_plain and torch.equal(one, other)) or compare(one, other, EXACT).ok

@@ -108,7 +108,13 @@ def eager_at(
     """Eager results for a place. Half precision is judged against float32."""
     oracle = _cast(module, torch.float32 if place.dtype in HALF_DTYPES else place.dtype)
     examples = [Example(method, place.adapt(inputs)) for inputs in calls]
-    return run_eager(oracle, examples, tolerance or place.default_tolerance())
+    try:
+        return run_eager(oracle, examples, tolerance or place.default_tolerance())
+    except EagerFailure as error:
+        if [type(each) for each in calls[0]] == [tuple]:
+            hint = "Unlike export, a harness takes the arguments one by one, and not in a tuple."
+            raise EagerFailure(f"{error}\n{hint}") from error.__cause__
+        raise
 
 
 def deploy(

@@ -110,7 +110,8 @@ def dimension_matrix(
         for dimension, size in current.items():
             group = next((tuple(group) for group in linked if dimension in group), (dimension,))
             if dimension == group[0]:
-                others = sizes.get(dimension) or sorted({size - 1, size + 1, 2 * size} - {-1, 0, size})
+                chosen = [each for member in group for each in sizes.get(member, ())]
+                others = chosen or sorted({size - 1, size + 1, 2 * size} - {-1, 0, size})
                 for export in EXPORTS:
                     row = trial.row(group, export, others)
                     cells.update(

@@ -115,9 +115,15 @@ class Place:
         return tensor
 
 
+def checked(place: object) -> Place:
+    if not isinstance(place, Place):
+        raise UsageError(f"{place!r} is not a Place. Make one, such as Place(optimize=True).")
+    return place
+
+
 def active(place: Place | None) -> Place:
     """The place to run at. If that cannot be, the test is skipped with the reason."""
-    place = place or Place()
+    place = checked(Place() if place is None else place)
     if reason := place.unavailable():
         pytest.skip(f"{place.name}: {reason}")
     return place

@@ -171,6 +171,9 @@ def _value_causes(fit: _Fit) -> Iterator[tuple[str, str]]:
     if fit.order != tuple(sorted(fit.order)):
         swap = " That is BGR against RGB." if fit.order[:3] == (2, 1, 0) else ""
         yield "channel order", f"the app's channels are Python's {list(fit.order)}.{swap}"
+        # Channels that are swapped before one and the same normalisation get each other's mean and std.
+        if any(_is_between(fit, name, name) for name in _RANGES):
+            return
     known = _known_ranges(fit)
     if not np.allclose(fit.factors, 1, rtol=0, atol=_SLIGHT):
         yield "scale", f"the app's values are Python's times {_per_channel(fit.factors)}.{known}"
@@ -180,22 +183,27 @@ def _value_causes(fit: _Fit) -> Iterator[tuple[str, str]]:
 
 
 def _known_ranges(fit: _Fit) -> str:
+    for app, python in itertools.permutations(_RANGES, 2):
+        if _is_between(fit, app, python):
+            return f" The app has {app}, and Python has {python}."
+    return ""
+
+
+def _is_between(fit: _Fit, app_range: str, python_range: str) -> bool:
     own, source = list(range(len(fit.order))), list(fit.order)
     if len(own) > len(_MEAN):
-        return ""
-    for (app, (factor, offset)), (python, (python_factor, python_offset)) in itertools.permutations(
-        _RANGES.items(), 2
-    ):
-        # Channels may have been swapped before the normalisation, or after it.
-        for used in (own, source):
-            factors = factor[used] / python_factor[source]
-            offsets = offset[used] - factors * python_offset[source]
-            if (
-                np.allclose(fit.factors, factors, rtol=_SLIGHT)
-                and (np.abs(fit.offsets - offsets) <= 2 * _SLIGHT * fit.spreads).all()
-            ):
-                return f" The app has {app}, and Python has {python}."
-    return ""
+        return False
+    (factor, offset), (python_factor, python_offset) = _RANGES[app_range], _RANGES[python_range]
+    # Channels may have been swapped before the normalisation, or after it.
+    for used in (own, source):
+        factors = factor[used] / python_factor[source]
+        offsets = offset[used] - factors * python_offset[source]
+        if (
+            np.allclose(fit.factors, factors, rtol=_SLIGHT)
+            and (np.abs(fit.offsets - offsets) <= 2 * _SLIGHT * fit.spreads).all()
+        ):
+            return True
+    return False
 
 
 def _per_channel(values: Array) -> str:

@@ -1,4 +1,7 @@
-"""The harnesses' part of the pytest plugin: their options, and the support table. Imports no torch."""
+"""The harnesses' part of the pytest plugin: their options, and the support table.
+
+Every pytest run imports this, so what only scans need is imported on use.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +12,7 @@ from typing import Any
 
 import pytest
 
-from pyjvm_torch import files
-from pyjvm_torch.terminal import printable
 from pyjvm_torch.testing import session
-from pyjvm_torch.testing.support import support_table
 
 _JSON_VERSION = 1
 
@@ -75,12 +75,17 @@ class _Summary:
     def pytest_sessionfinish(self) -> None:
         self._scans.sort(key=lambda scan: scan["test"])
         if self._json_file:
+            from pyjvm_torch import files
+
             content = json.dumps({"version": _JSON_VERSION, "scans": self._scans}, indent=2)
             self._json_file.parent.mkdir(parents=True, exist_ok=True)
             files.write_atomically(self._json_file, f"{content}\n".encode())
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._scans:
+            from pyjvm_torch.terminal import printable
+            from pyjvm_torch.testing.support import support_table
+
             terminalreporter.section("operator support")
             for line in support_table(self._scans):
                 terminalreporter.write_line(printable(line))

@@ -19,7 +19,7 @@ from pyjvm_torch.golden.tolerance import Tolerances
 from pyjvm_torch.testing import session
 from pyjvm_torch.testing.cases import SEEDS, Case, Ignore, Reason
 from pyjvm_torch.testing.judging import Judge, as_subject
-from pyjvm_torch.testing.place import Place
+from pyjvm_torch.testing.place import Place, checked
 from pyjvm_torch.testing.support import ScanResult, Tally
 from pyjvm_torch.testing.trials import Operators, Plan, Trials
 
@@ -52,7 +52,7 @@ def scan(
     ``cases`` draws ``Case`` objects; or, with ``model``, only that model's inputs.
     """
     __tracebackhide__ = True
-    places = [Place()] if places is None else places
+    places = [Place()] if places is None else list(map(checked, places))
     examples = session.EXAMPLES_BY_PROFILE[session.current.profile] if examples is None else examples
     if not isinstance(cases, st.SearchStrategy) or not places or examples < 1:
         raise UsageError(
@@ -119,7 +119,9 @@ def _explore(
 
     try:
         (hypothesis.reproduce_failure(hypothesis.__version__, replay.encode())(run) if replay else run)()
-    except hypothesis.errors.DidNotReproduce:
+    except (hypothesis.errors.DidNotReproduce, hypothesis.errors.InvalidArgument):
+        if not replay:
+            raise
         if not trials.tally.ran:
             raise UsageError(
                 f"replay={replay!r} gives no case to run. It needs the strategy that it came from."

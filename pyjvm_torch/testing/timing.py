@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import time
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -52,9 +52,9 @@ def _times(deployment: Deployment, step: Step, count: int) -> tuple[list[float],
     with deployment.loaded() as module:
         arguments = [IValue.of(copied(tree)) for tree in deployment.typed(step)]
         for _ in range(1 + _WARM_UP + count):
-            start = time.perf_counter()
+            start = perf_counter()
             result = module.run_method(step.method, *arguments)
-            times.append(time.perf_counter() - start)
+            times.append(perf_counter() - start)
         return times, copied(result.tree())
 
 

@@ -68,9 +68,7 @@ class Trials:
         if self.plan.valid and not self.plan.valid(case, self.place):
             tally.invalid += 1
             return
-        rules = [
-            rule for rule in (*self.plan.ignore, *_known_faults(self.place)) if rule.when(case, self.place)
-        ]
+        rules = [rule for rule in self.plan.ignore if rule.when(case, self.place)]
         self.fired.update(rules)
         for rule in rules:
             tally.rules[str(rule)] = tally.rules.get(str(rule), 0) + 1
@@ -126,7 +124,3 @@ class Trials:
         if found == set(wanted):
             return None
         return f"Expected the operators {sorted(wanted)}, and the model has {present}."
-
-
-def _known_faults(place: Place) -> Sequence[Ignore]:
-    return getattr(place.lowering, "known_faults", ())

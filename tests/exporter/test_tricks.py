@@ -41,7 +41,7 @@ FREEZES_A_FORM = {
     "a kernel size in Python": (lambda _, x: F.max_pool2d(x, kernel_size=x.size()[3]), OTHER_SIZE),
     "a tensor of sizes": (lambda _, x: x.sum() / torch.tensor([x.shape[2], x.shape[3]]), OTHER_SIZE),
     "the old constructor": (lambda _, x: x.sum() / torch.Tensor([x.shape[2], x.shape[3]]), OTHER_SIZE),
-    "strides": (lambda _, x: x.as_strided((2, 2), x.stride()[2:]) + 0, OTHER_SIZE),
+    "strides": (lambda _, x: (y := x.contiguous()).as_strided((2, 2), y.stride()[2:]) + 0, OTHER_SIZE),
     "a rank": (lambda _, x: (x[None] if x.dim() == 3 else x).sum(1), IMAGE[0]),
     "the length of a shape": (lambda _, x: (x[None] if len(x.shape) == 3 else x).sum(1), IMAGE[0]),
     "the last size": (lambda _, x: x.sum() / x.shape[-1], OTHER_SIZE[None, ..., :3]),
@@ -55,6 +55,32 @@ def test_a_trace_throws_where_it_would_be_wrong(function, other, export, path):
     torch.testing.assert_close(run_file(path, -IMAGE), function(None, -IMAGE))
     with pytest.raises(JavaError, match=r"(?s)traced with inputs of another .*test_tricks.py:"):
         run_file(path, other)
+
+
+def test_a_layer_that_chooses_by_rank(export, path):
+    export(nn.InstanceNorm1d(2), (IMAGE[0, :, :2],))
+    with pytest.raises(JavaError, match="another rank"):
+        run_file(path, IMAGE[0, :, 0].contiguous())
+
+
+def test_a_key_that_the_trace_never_saw(export, path):
+    export(Lambda(lambda _, x: x["values"] * x.get("mask", 1)), ({"values": X},))
+    assert torch.equal(run_file(path, {"values": -X}), -X)
+    with pytest.raises(JavaError, match=r"traced with the keys \['values'\]"):
+        run_file(path, {"values": X, "mask": X})
+
+
+def flags_outliers(flags, x):
+    flags[x > 500] = 1
+    return flags + x
+
+
+def test_a_constant_that_is_written_to(export, path):
+    export(Lambda(lambda _, x: flags_outliers(torch.tensor([0.0] * 4), x)), (X,))
+    with Module.load(path) as module:
+        assert torch.equal(module(X * 1000), X * 1000 + 1) and torch.equal(module(X), X)
+    module = Lambda(lambda _, x: flags_outliers(torch.from_numpy(np.zeros(4)), x))
+    assert "flags[x > 500] = 1" in str(refusal(export, module, (X,)))
 
 
 def test_sizes_that_change_no_choice_are_taken(export, path):
@@ -111,6 +137,11 @@ def slow_average(self, x):
     return x - self.mean
 
 
+def peak(self, x):
+    self.peak = torch.maximum(self.peak, x)
+    return x / self.peak
+
+
 def buffered(self, x):
     self.frames = torch.cat([self.frames, x])
     return x * (len(self.frames) // 100 + 1)
@@ -152,6 +183,7 @@ LOSES_STATE = {
     "a dict": lambda: holding(counted_in_a_dict, stats={"calls": 0}),
     "an object": lambda: holding(counted_in_an_object, stats=types.SimpleNamespace(calls=0)),
     "a tensor": lambda: holding(slow_average, mean=torch.zeros(4)),
+    "a tensor that has yet to change": lambda: holding(peak, peak=torch.full((4,), 500.0)),
     "a growing tensor": lambda: holding(buffered, frames=torch.zeros(0)),
     "data": lambda: Lambda(through_data),
     "a count in data": lambda: holding(counted_through_data, calls=torch.zeros(())),
@@ -292,6 +324,14 @@ COPIES_UNTRACED = {
 @pytest.mark.parametrize("ids", [torch.arange(16), torch.zeros(16, dtype=torch.uint8)], ids=["ids", "pixels"])
 def test_integer_inputs_are_probed(function, ids, export):
     assert refusal(export, Lambda(function), (ids,)).stage == "capture"
+
+
+def test_a_memory_format_that_the_optimiser_misreads(export, path):
+    module = nn.Sequential(nn.Linear(4, 2))
+    assert export(module, (IMAGE,)).left_out == ["INSERT_FOLD_PREPACK_OPS"]
+    torch.testing.assert_close(
+        run_file(path, IMAGE.contiguous(memory_format=torch.channels_last)), module(IMAGE)
+    )
 
 
 def test_offsets_are_not_probed(export):

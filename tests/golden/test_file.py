@@ -153,3 +153,12 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
         one_call(2).write(path)
     assert list(tmp_path.iterdir()) == [path]
     assert Golden.read(path).calls[0].expected == 1
+
+
+@pytest.mark.parametrize("content", [b"", b"expected output of another tool\n"])
+def test_writing_keeps_what_is_not_a_golden(content, tmp_path):
+    path = tmp_path / "model.golden"
+    path.write_bytes(content)
+    with pytest.raises(Error, match="not a pyjvm-torch golden"):
+        one_call(1).write(path)
+    assert path.read_bytes() == content

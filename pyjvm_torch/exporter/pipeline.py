@@ -111,6 +111,7 @@ class Pipeline:
         report = _extended(
             report, how=way, stages=[Stage("capture", error)], notes=notes.on_capture(captured, steps)
         )
+        steps = [step for step in steps if step.last_stage != "capture"]
         if self.backend:
             return self._finish(backends.lower(self.backend, captured.module, steps[0].inputs), steps, report)
         if not self.optimize:
@@ -140,7 +141,7 @@ class Pipeline:
 
     def _finish(self, module: ScriptModule, steps: list[Step], report: Report) -> Built:
         name = report.path.name
-        steps = [step for step in steps if not step.before_saving_only]
+        steps = [step for step in steps if not step.last_stage]
         if self.bundled:
             module = saving.bundle(module, self.bundled)
         saved = saving.save(module, self.target, self.extra_files, name)

@@ -3,36 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from pyjvm_torch.golden.trees import CHANNELS_LAST_BY_RANK, is_channels_last, map_tensors, tensors_in
 
 _SEED = 20190
+_FAR_FACTORS = (1000, -1000, 0)
 _INTEGERS = (torch.uint8, torch.int8, torch.int32, torch.int64)
-_Change = Callable[[torch.Tensor, torch.Generator], torch.Tensor]
+_Change = Callable[..., torch.Tensor]
 
 
-def perturbed(inputs: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """Descriptions with their inputs. There are none if no input is a floating-point tensor."""
-    if not any(tensor.is_floating_point() for tensor in tensors_in(inputs).values()):
-        return
-    generator = torch.Generator().manual_seed(_SEED)
-    yield "other values in the same range", _changed(inputs, _in_range, generator)
-    yield "values in a wider range", _changed(inputs, _wider, generator)
+class Probe(NamedTuple):
+    description: str
+    inputs: tuple[Any, ...]
+    # The app may never send the like, so the stages after this one are not held to it.
+    last_stage: str | None = None
 
 
-def rearranged(inputs: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """Descriptions with their inputs, for those of these changes that apply."""
+def probes(inputs: tuple[Any, ...]) -> Iterator[Probe]:
     tensors = tensors_in(inputs)
+    generator = torch.Generator().manual_seed(_SEED)
+    has_floats = any(tensor.is_floating_point() for tensor in tensors.values())
+    if has_floats:
+        yield Probe("other values in the same range", _changed(inputs, _in_range, generator))
+        yield Probe("values in a wider range", _changed(inputs, _wider, generator))
+    # A repeated call shows state that an export has lost.
+    yield Probe("the first inputs again", inputs)
     for description, changed in [
         ("other integers", _reshuffled(inputs)),
-        # XNNPACK's Linear misreads a channels-last tensor, which an app may well send.
+        # XNNPACK's Linear misreads a channels-last tensor.
         ("the other memory format", map_tensors(_in_the_other_format, inputs)),
     ]:
         if any(tensor is not tensors[route] for route, tensor in tensors_in(changed).items()):
-            yield description, changed
+            yield Probe(description, changed, "optimize")
+    # These reach rare branches. Later stages round otherwise, which such values would magnify.
+    for factor in _FAR_FACTORS if has_floats else ():
+        scaled = _changed(inputs, lambda values, _, factor=factor: values * factor, generator)
+        yield Probe(f"values times {factor}", scaled, "capture")
 
 
 def _in_the_other_format(tensor: torch.Tensor) -> torch.Tensor:

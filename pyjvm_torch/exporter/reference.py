@@ -15,11 +15,13 @@ from torch.overrides import TorchFunctionMode
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.examples import Example
 from pyjvm_torch.exporter.isolation import private_copy
-from pyjvm_torch.exporter.probes import perturbed, rearranged
+from pyjvm_torch.exporter.probes import probes
 from pyjvm_torch.exporter.state import StateWatch
-from pyjvm_torch.golden.comparison import path_of
+from pyjvm_torch.golden.comparison import compare, path_of
 from pyjvm_torch.golden.tolerance import Route, Tolerance, Tolerances, applying_to, by_route
 from pyjvm_torch.golden.trees import copied, parts, tensors_in
+
+_FAR_RTOL = 1e-2
 
 
 class EagerFailure(UsageError):
@@ -37,8 +39,8 @@ class Step:
     is_probe: bool = False
     expected: Any = None
     inputs_after: tuple[Any, ...] = ()
-    # The app may never send the like, such as a row of padding, so an old release is not held to it.
-    before_saving_only: bool = False
+    # For a probe that not all stages get.
+    last_stage: str | None = None
 
 
 @dataclass
@@ -103,18 +105,25 @@ class _OutOfDomain(Exception):
 
 
 def _probes(given: list[Step]) -> list[Step]:
-    def probe(step: Step, description: str, inputs: tuple[Any, ...], **fields: Any) -> Step:
-        label = f"{step.method} (a probe with {description})"
-        return dataclasses.replace(step, label=label, inputs=inputs, is_probe=True, **fields)
-
-    probes, last = [], []
+    steps = []
     for method in dict.fromkeys(step.method for step in given):
         first = next(step for step in given if step.method == method)
-        probes += [probe(first, *each) for each in perturbed(first.inputs)]
-        # A repeated call shows state that an export has lost.
-        probes.append(probe(first, "the first inputs again", first.inputs))
-        last += [probe(first, *each, before_saving_only=True) for each in rearranged(first.inputs)]
-    return probes + last
+        for description, inputs, last_stage in probes(first.inputs):
+            label = f"{method} (a probe with {description})"
+            rules = _loosened(first.tolerances) if last_stage == "capture" else first.tolerances
+            steps.append(Step(label, method, inputs, rules, is_probe=True, last_stage=last_stage))
+    # Calls may change state, so those that a stage leaves out must come last.
+    return sorted(steps, key=lambda step: (None, "optimize", "capture").index(step.last_stage))
+
+
+def _loosened(tolerances: dict[Route, Tolerance]) -> dict[Route, Tolerance]:
+    """Far from the given values, only a wrong branch is looked for, and rounding may grow."""
+    return {
+        route: each
+        if each.settings().keys() - {"rtol", "atol"}
+        else dataclasses.replace(each, rtol=max(each.rtol or 0, _FAR_RTOL))
+        for route, each in {(): Tolerance(), **tolerances}.items()
+    }
 
 
 def _run(module: nn.Module, planned: list[Step]) -> Reference:
@@ -145,6 +154,13 @@ def _call(module: nn.Module, step: Step, earlier: list[Step]) -> Step:
     first = next((each for each in earlier if each.method == step.method), None)
     # Kernels differ in what they make of NaN, which says nothing about inputs that the app will really send.
     if step.is_probe and first and not _is_finite(result) and _is_finite(first.expected):
+        raise _OutOfDomain(step)
+    # The range of a random result was given for the real inputs.
+    if (
+        step.is_probe
+        and any(each.within for each in step.tolerances.values())
+        and not compare(result, result, step.tolerances)
+    ):
         raise _OutOfDomain(step)
     tolerances = dict(step.tolerances)
     for route, tensor in tensors_in(result).items():

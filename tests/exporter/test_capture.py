@@ -172,7 +172,7 @@ def test_probes_outside_the_domain_are_dropped(export):
     module = Lambda(lambda self, x: self.inner(x.log()))
     module.inner = inner
     report = export(module, (X.repeat(1, 4),))
-    assert report.probes == 2 and not report.repairs
+    assert report.probes == 3 and not report.repairs
 
 
 class Typed(nn.Module):

@@ -314,6 +314,23 @@ def test_what_scripting_would_leave_out(export):
     assert "Clamps.__call__" in str(refusal(export, nn.Sequential(Clamps()), (X,)))
 
 
+class HalvesOnlyInEager(nn.Module):
+    def forward(self, x):
+        if not torch.jit.is_scripting():  # noqa: SIM102  TorchScript skips only a whole branch.
+            if x.max() > 500:
+                return x / 2
+        return x
+
+
+def test_a_rare_branch_is_checked(export):
+    assert "values times 1000" in str(refusal(export, HalvesOnlyInEager(), (X,)))
+
+
+def test_a_range_holds_only_for_the_given_inputs(export):
+    module = Lambda(lambda _, x: x + torch.rand_like(x))
+    assert not export(module, (X,), tolerance=Tolerance(within=(-20, 20))).repairs
+
+
 COPIES_UNTRACED = {
     "deepcopy": lambda _, x: copy.deepcopy(x) + x,
     "text": lambda _, x: x + int(f"{(x * torch.arange(16)).sum()}"),

@@ -167,9 +167,9 @@ def test_depends_that_code_computes_is_asked_for_again_and_a_file_changed_meanwh
     definitions = f"""{HEADER}
 from pathlib import Path
 
-@asset(depends=[max(Path().glob("epoch*"))], optimize=False)
+@asset(depends=[max(Path().glob("epoch*"))], how="script", optimize=False)
 def latest():
-    return nn.ReLU(), (torch.ones(1),)
+    return nn.Conv1d(1, 1, 1), (torch.randn(1, 1, 2),)
 
 @asset(depends=["weights.txt"], optimize=False)
 def raced():
@@ -179,8 +179,11 @@ def raced():
     write(tmp_path, {"my défs.py": definitions, "epoch1": "", "weights.txt": ""})
     run(tmp_path)
     assert current(tmp_path) == {"latest"}
+    first_build = contents(tmp_path)
     write(tmp_path, {"epoch2": ""})
     assert run(tmp_path, only=["latest"]) == {"latest": "built"}
+    # Nothing that the function reads has changed, so neither has a byte.
+    assert contents(tmp_path) == first_build
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.autograd import profiler_legacy
 
 from pyjvm_torch.engine.interpreter import Interpreter
 from pyjvm_torch.errors import Error
-from pyjvm_torch.golden import Golden
+from pyjvm_torch.golden import Call, Golden
 from pyjvm_torch.ptl import Target, admit
 from pyjvm_torch.ptl.bytecode import Function
 from pyjvm_torch.toolchain import native
@@ -52,18 +53,23 @@ def checked_operators(model: Path) -> set[str]:
     functions = {function.name: function for function in admission.model.functions}
     found: set[str] = set()
     for call in golden.calls:
-        # The newer profiler writes to the terminal, and both drop aten::size from their digested events.
-        torch.autograd._enable_profiler_legacy(profiler_legacy.profile().config())
-        try:
-            interpreter.call(call.method, call.inputs)
-        finally:
-            events = [event for thread in torch.autograd._disable_profiler_legacy() for event in thread]
+        names = _executed(interpreter, call)
         if call.method == "forward":
-            names = [
-                each.name() for each in events if each.kind() == "push" and each.scope() == _BYTECODE_SCOPE
-            ]
             found |= _Flow(functions["forward"]).along(_path(functions["forward"], names))
     return found
+
+
+def _executed(interpreter: Interpreter, call: Call) -> list[str]:
+    """Make a call, and return the names of the operators that its bytecode ran."""
+    # The newer profiler writes to the terminal, and both drop aten::size from their digested events.
+    # torch's type stubs for the raw events are wrong.
+    autograd: Any = torch.autograd
+    autograd._enable_profiler_legacy(profiler_legacy.profile().config())
+    try:
+        interpreter.call(call.method, call.inputs)
+    finally:
+        events = [event for thread in autograd._disable_profiler_legacy() for event in thread]
+    return [each.name() for each in events if each.kind() == "push" and each.scope() == _BYTECODE_SCOPE]
 
 
 def _path(function: Function, executed: list[str]) -> list[int]:

@@ -172,8 +172,15 @@ class _Run:
             "only": self.only,
             "current": current,
         }
-        # Kernels' warnings would break into the progress bar, and the builder changes its working directory.
-        environment = {"TORCH_CPP_LOG_LEVEL": "ERROR", **os.environ, "PYJVM_TORCH_CACHE": str(cache.root())}
+        environment = {
+            # Kernels' warnings would break into the progress bar.
+            "TORCH_CPP_LOG_LEVEL": "ERROR",
+            **os.environ,
+            # The builder changes its working directory.
+            "PYJVM_TORCH_CACHE": str(cache.root()),
+            # TorchScript writes a module's constants in the order of a set.
+            "PYTHONHASHSEED": "0",
+        }
         with subprocess.Popen(
             [sys.executable, files.PACKAGE / "_boot.py", "exporter.assets.builder"],
             stdin=subprocess.PIPE,

@@ -179,18 +179,21 @@ def _compiles(site: Site, target: Target) -> bool:
 
 def _may_match(site: Site, overload: operators.Overload) -> bool:
     positional = [parameter for parameter in overload.parameters if not parameter.keyword_only]
+    named = {parameter.name: parameter for parameter in overload.parameters}
     return overload.variadic or (
         len(site.arguments) <= len(positional)
-        and site.keywords.keys() <= {parameter.name for parameter in overload.parameters}
         and all(map(_may_take, positional, site.arguments))
+        and all(name in named and _may_take(named[name], value) for name, value in site.keywords.items())
     )
 
 
 def _may_take(parameter: operators.Formal, value: object) -> bool:
+    if value is None:
+        return parameter.optional or parameter.type not in (*_SIMPLE_TYPES, "List")
     if parameter.type not in _SIMPLE_TYPES:
         return True
-    if value is None:
-        return parameter.optional
+    if isinstance(value, float) and parameter.type in ("int", "bool"):
+        return value.is_integer()
     given = value.name if isinstance(value, Typed) else "str" if isinstance(value, str) else None
     # Tensors and numbers convert to each other, and to nothing else.
     return given != "List" and (given not in _SIMPLE_TYPES or (given == "str") == (parameter.type == "str"))

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from pyjvm_torch.ptl import check_model, read_model
-from tests.ptl.support import computing, found, full, lite, mutate, quietly, records, zipped
+from tests.ptl.support import backported, computing, found, full, lite, mutate, quietly, records, zipped
 from tests.ptl.ways import use_every_way
 
 
@@ -161,14 +161,15 @@ def test_mutated_files_never_yield_other_bytes(sample):
 
 
 @pytest.mark.parametrize("record", ["data.pkl", "bytecode.pkl", ".py"])
-def test_mutated_records_behind_valid_crcs(sample, record):
+def test_mutated_records_behind_valid_crcs(sample_module, record):
     generator = random.Random(2)
-    trapped = lite(computing("torch.linalg.inv(x) if x.dim() > 1 else x.to('cuda')"))
+    trapped = computing("torch.linalg.inv(x) if x.dim() > 1 else x.to('cuda')")
+    files = [full(sample_module), full(trapped)] if record == ".py" else [lite(sample_module), lite(trapped)]
     read = 0
-    for named in [records(sample), records(trapped)] * 400:
+    for named in list(map(records, [*files, backported(lite(trapped), 5)])) * 300:
         name = next(name for name in named if name.endswith(record))
         read += use_every_way(zipped(named | {name: mutate(named[name], generator)}))
-    assert 0 < read < 800
+    assert 0 < read < 900
 
 
 def test_mutated_flatbuffers(sample_module):

@@ -1,9 +1,10 @@
 import json
 import os
+import re
 
 import pytest
 
-from tests.docs import run_page
+from tests.docs import ROOT, run_page
 from tests.ptl.support import computing, lite, records, zipped
 
 
@@ -81,3 +82,13 @@ def test_names_in_a_file_cannot_steer_the_terminal(tmp_path, command, sample):
 
 def test_manual(tmp_path):
     run_page("check.md", tmp_path)
+
+
+def test_every_code_in_the_manual_is_one_that_the_source_has():
+    page = (ROOT / "docs" / "check.md").read_text(encoding="utf-8")
+    tables = page[page.index("## Findings") : page.index("## Compared")]
+    listed = re.findall(
+        r"`([a-z-]+)`", "".join(row.split("|")[1] for row in re.findall(r"(?m)^\|.*", tables))
+    )
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "pyjvm_torch").rglob("*.py"))
+    assert listed and [code for code in listed if f'"{code}"' not in source] == []

@@ -34,16 +34,15 @@ class Row(NamedTuple):
     @property
     def verdict(self):
         visible = [finding for finding in self.errors if finding.code not in PHONE_ONLY]
-        predicted = {f"{finding.fails_at} fails" for finding in visible}
         if self.outcome in ("passes", "differs") and visible:
             return "false error"
         if self.outcome == "passes":
             return "phone only" if self.errors else "clean"
         if self.outcome == "differs":
             return "behaviour"
-        if self.outcome == "call fails" and "load fails" in predicted:
+        if self.outcome == "call fails" and any(finding.fails_at == "load" for finding in visible):
             return "false error"
-        if self.outcome in predicted:
+        if self.outcome in {f"{finding.fails_at} fails" for finding in self.errors}:
             return "caught"
         return "dtype" if _DTYPE_ERROR.search(self.text) else "missed"
 

@@ -90,18 +90,19 @@ class Mode(enum.Enum):
     SCALE = 2
 
 
+def boxes(x) -> list[Box]:
+    return [Box(row, 1) for row in x.unbind(0)]
+
+
 class Detector(nn.Module):
     def forward(self, x):
-        return torch.stack([box.corners for box in self.boxes(x)])
-
-    def boxes(self, x) -> list[Box]:
-        return [Box(row, 1) for row in x.unbind(0)]
+        return torch.stack([box.corners for box in boxes(x)])
 
 
 class ExportedDetector(Detector):
     @torch.jit.export
     def detect(self, x) -> list[Box]:
-        return self.boxes(x)
+        return boxes(x)
 
 
 class Anchors(nn.Module):
@@ -184,6 +185,16 @@ def sdpa(x):
 @on(SEQUENCE)
 def sdpa_scale(x):
     return F.scaled_dot_product_attention(x, x, x, scale=0.5)
+
+
+@on(IMAGE)
+def grouped_queries(x):
+    return F.scaled_dot_product_attention(x, x[:, :2], x[:, :2], enable_gqa=True)
+
+
+@on(SEQUENCE)
+def left_padding(x):
+    return nn.utils.rnn.pad_sequence([x[0], x[1, :2]], padding_side="left")
 
 
 @on(SEQUENCE)

@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Without bytecode, each of the many processes that import torch would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint bench soak
 
 # Generate every asset, and replay its golden through the Java API.
@@ -27,6 +30,7 @@ bench: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m bench.soak
+	$(BIN)/pytest -m fault
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

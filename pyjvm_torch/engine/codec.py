@@ -39,6 +39,7 @@ _CODES = {kind: code for code, kind in enumerate(KINDS, start=1)}
 _TYPES = dict(enumerate(KINDS, start=1))
 _NULL, _TENSOR, _BOOL, _LONG, _DOUBLE, _STRING = range(1, 7)
 _MIXED = 0
+_CPU = torch.device("cpu")
 _SCALAR_FORMATS = {_BOOL: "?", _LONG: "q", _DOUBLE: "d"}
 _SCALARS = {code: struct.Struct(f"<B{letter}") for code, letter in _SCALAR_FORMATS.items()}
 _ELEMENTS = {BoolList: bool, LongList: int, DoubleList: float, TensorList: torch.Tensor}
@@ -60,7 +61,7 @@ class Encoder:
     def value(self, frame: bytearray, tree: Tree) -> None:
         code = _CODES.get(type(tree))
         if code == _TENSOR:
-            self._tensor(frame, tree)
+            self.tensor(frame, tree)
         elif code is None:
             self.other(frame, tree)
         elif code in _SCALARS:
@@ -92,16 +93,15 @@ class Encoder:
             for item in items:
                 self.value(frame, item)
 
-    def _tensor(self, frame: bytearray, tensor: torch.Tensor) -> None:
+    def tensor(self, frame: bytearray, tensor: torch.Tensor) -> None:
         shape = tensor.shape
         rank = len(shape)
-        memory_format = None
-        if rank > 3 and (self._channels_last_first or not tensor.is_contiguous()):
-            memory_format = layout.channels_last_format(tensor, rank)
-        if memory_format is None:
-            memory_format = CONTIGUOUS
-            if not tensor.is_contiguous():
-                tensor = tensor.contiguous()
+        memory_format = CONTIGUOUS
+        contiguous = tensor.is_contiguous()
+        if rank > 3 and (self._channels_last_first or not contiguous):
+            memory_format = layout.channels_last_format(tensor, rank) or CONTIGUOUS
+        if not contiguous and memory_format == CONTIGUOUS:
+            tensor = tensor.contiguous()
         frame += _TENSOR_HEADS[rank].pack(_TENSOR, DTYPE_CODES[tensor.dtype], memory_format, rank, *shape)
         self.memory(frame, tensor)
 
@@ -165,7 +165,12 @@ class Decoder:
         size = math.prod(shape) * element_size
         if not 0 <= size <= min(len(frame) - at, MAX_BYTES):
             raise ValueError(f"a tensor of shape {list(shape)} does not fit in it")
-        tensor = torch.empty_strided(shape, layout.strides(shape, memory_format), dtype=dtype, device="cpu")
+        if memory_format == CONTIGUOUS:
+            tensor = torch.empty(shape, dtype=dtype, device=_CPU)
+        else:
+            tensor = torch.empty_strided(
+                shape, layout.strides(shape, memory_format), dtype=dtype, device=_CPU
+            )
         start = tensor.data_ptr()
         MEMORY[start : start + size] = frame[at : at + size]
         return tensor, at + size

@@ -58,6 +58,9 @@ class Interpreter:
         prepared = self._checks[name](arguments)
         if name in self._refusals:
             raise Failure(Throw.CPP, self._refusals[name])
+        return self.call_checked(name, prepared)
+
+    def call_checked(self, name: str, prepared: tuple[Any, ...]) -> Tree:
         try:
             result = self._as_phone(self._run, name, prepared)
         except Exception as error:

@@ -8,6 +8,7 @@ from itertools import repeat
 from typing import Any
 
 import torch
+from torch import Tensor, strided
 
 from pyjvm_torch.engine.failures import Failure, Throw
 from pyjvm_torch.engine.values import (
@@ -28,13 +29,14 @@ from pyjvm_torch.engine.values import (
 from pyjvm_torch.ptl import ScriptType
 
 _ANY = ScriptType("Any", ())
+_MAY_NEST = hasattr(Tensor, "is_nested")
 _AS_THEY_ARE = {type(None), bool, int, float}
 _RETURN_SOMETHING_ELSE = "Return tensors, bools, numbers or strings, alone or in tuples, lists and dicts"
 
 
 def result_tree(value: Any, declared: ScriptType) -> Tree:
     try:
-        return _convert(value, declared, 0)
+        return _tensor(value) if type(value) is Tensor else _convert(value, declared, 0)
     except Unfit as unfit:
         raise Failure(
             Throw.ILLEGAL_ARGUMENT, f"{unfit.reason}\nIt is at result{unfit.path}. {unfit.advice}."
@@ -47,7 +49,7 @@ def c_string(text: str) -> str:
 
 
 def _convert(value: Any, declared: ScriptType, depth: int) -> Tree:
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, Tensor):
         return _tensor(value)
     if type(value) in _AS_THEY_ARE:
         return value
@@ -109,29 +111,24 @@ def _dict(value: dict[Any, Any], declared: ScriptType, depth: int) -> Tree:
     return DictStringKey(zip(map(c_string, value) if "\0" in "".join(value) else value, items))
 
 
-def _tensor(tensor: torch.Tensor) -> torch.Tensor:
+def _tensor(tensor: Tensor) -> Tensor:
     if tensor.dtype not in DTYPE_CODES:
         raise Unfit(
             f"at::Tensor scalar type {_scalar_type_name(tensor)} is not supported on java side",
             f"Cast it in the model with {cast_advice(tensor)}",
         )
-    if (
-        tensor.layout is not torch.strided
-        or tensor.is_meta
-        or tensor.is_cuda
-        or getattr(tensor, "is_nested", False)
-    ):
+    if tensor.layout is not strided or tensor.is_meta or tensor.is_cuda or (_MAY_NEST and tensor.is_nested):
         raise Unfit("Only dense CPU tensors are supported on java side", "Make it one in the model")
-    if tensor.dim() > MAX_RANK or tensor.numel() * tensor.element_size() > MAX_BYTES:
+    if tensor.ndim > MAX_RANK or tensor.numel() * tensor.element_size() > MAX_BYTES:
         raise Unfit(
             f"A tensor of shape {list(tensor.shape)} is past the limit of "
             f"{MAX_BYTES:,} bytes or rank {MAX_RANK}",
             "Return it in parts",
         )
-    return tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)
+    return tensor if type(tensor) is Tensor else tensor.as_subclass(Tensor)
 
 
-def _scalar_type_name(tensor: torch.Tensor) -> str:
+def _scalar_type_name(tensor: Tensor) -> str:
     return tensor.type().rpartition(".")[2].removesuffix("Tensor")
 
 

@@ -26,6 +26,8 @@ FORWARD, RUN_METHOD, LOAD, DESTROY, SET_THREADS, PARAMETER_TYPES = range(6)
 # A request is an operation, a module's handle, and then the items of its arguments.
 REQUEST_HEAD = struct.Struct("<Bq")
 
+Repeater = Callable[[tuple[torch.Tensor, ...]], tuple[int, Tree]]
+
 # The state that a call swaps in is process-wide, so it is one lock for every service.
 _lock = threading.RLock()
 
@@ -45,15 +47,29 @@ class Service:
                 if operation == RUN_METHOD:
                     return 0, self._modules[handle].call(arguments[0], arguments[1:], False)
                 return 0, self._manage(operation, handle, arguments)
-        except Failure as failure:
-            throw, message = failure.throw, str(failure)
-        except (SetupError, UsageError) as error:
-            throw, message = Throw.SETUP, str(error)
-        except Error as error:
-            throw, message = Throw.CPP, str(error)
-        except MemoryError as error:
-            throw, message = Throw.OUT_OF_MEMORY, str(from_torch(error))
-        return throw, message.encode(errors="backslashreplace").decode()
+        except (Error, MemoryError) as error:
+            return _thrown(error)
+
+    def repeater(self, operation: int, handle: int, arguments: Sequence[Tree]) -> Repeater | None:
+        """For a call on tensors that has succeeded: what answers it again, for as many other tensors.
+
+        The argument check tells no two tensors apart, so its verdict stands for them all.
+        """
+        if operation not in (FORWARD, RUN_METHOD):
+            return None
+        name, inputs = ("forward", arguments) if operation == FORWARD else (arguments[0], arguments[1:])
+        if not all(type(value) is torch.Tensor for value in inputs):
+            return None
+        call = self._modules[handle].call_checked
+
+        def repeat(tensors: tuple[torch.Tensor, ...]) -> tuple[int, Tree]:
+            try:
+                with _lock:
+                    return 0, call(name, tensors)
+            except (Error, MemoryError) as error:
+                return _thrown(error)
+
+        return repeat
 
     def _manage(self, operation: int, handle: int, arguments: Sequence[Tree]) -> Tree:
         if operation == LOAD:
@@ -76,7 +92,7 @@ class Service:
             content = _read(name)
         else:
             content = bytes(MEMORY[asset.data_ptr() : asset.data_ptr() + asset.numel()])
-        admission = admit(content, target, name)
+        admission = admit(content, target, name, torch.__version__)
         stored = admission.model.extra_files
         extra_files = tuple(
             c_string(stored.get(extra, b"").decode(errors="replace")) for extra in extra_names
@@ -85,6 +101,16 @@ class Service:
         handle = next(self._handles)
         self._modules[handle] = interpreter
         return handle, len(content), extra_files
+
+
+def _thrown(error: Exception) -> tuple[int, str]:
+    if isinstance(error, MemoryError):
+        error = from_torch(error)
+    if isinstance(error, Failure):
+        throw = error.throw
+    else:
+        throw = Throw.SETUP if isinstance(error, (SetupError, UsageError)) else Throw.CPP
+    return throw, str(error).encode(errors="backslashreplace").decode()
 
 
 def _read(name: str) -> bytes:

@@ -19,23 +19,31 @@ _below_autograd = (
     else None
 )
 _LITE_GUARD: Any = _below_autograd() if _below_autograd else torch.no_grad()
+
+# Looked up once, because each lookup is a hundredth of a small call.
+_enter_guard, _exit_guard = _LITE_GUARD.__enter__, _LITE_GUARD.__exit__
+_get_qengine, _set_qengine = _C._get_qengine, _C._set_qengine
 _any_autocast: Callable[[], bool] = getattr(_C, "_is_any_autocast_enabled", torch.is_autocast_enabled)
+_grad_mode, _inference_mode = _C.is_grad_enabled, _C.is_inference_mode_enabled
+_default_dtype, _FLOAT32 = _C.get_default_dtype, torch.float32
 
 
 def as_lite(function: Callable[..., Any], *arguments: Any) -> Any:
     """Autograd is skipped, yet grad mode stays on."""
-    qengine = _C._get_qengine()
-    _C._set_qengine(_PHONE_QENGINE)
+    qengine = _get_qengine()
     try:
+        _set_qengine(_PHONE_QENGINE)
         # Asking costs a tenth of setting, and the caller has seldom changed anything.
-        changed = _any_autocast() or _C.is_inference_mode_enabled() or not _C.is_grad_enabled()
-        if not changed and _C.get_default_dtype() is torch.float32:
-            with _LITE_GUARD:
+        if _any_autocast() or _inference_mode() or not _grad_mode() or _default_dtype() is not _FLOAT32:
+            with _defaults(), _LITE_GUARD:
                 return function(*arguments)
-        with _defaults(), _LITE_GUARD:
+        try:
+            _enter_guard()
             return function(*arguments)
+        finally:
+            _exit_guard(None, None, None)
     finally:
-        _C._set_qengine(qengine)
+        _set_qengine(qengine)
 
 
 def as_full(function: Callable[..., Any], *arguments: Any) -> Any:

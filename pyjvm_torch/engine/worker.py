@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import faulthandler
+import importlib
 import io
 import mmap
 import os
@@ -25,6 +26,8 @@ from pyjvm_torch.errors import SetupError
 LENGTH = struct.Struct(">i")
 _GREETING = b"\0pyjvm-torch worker\0"
 _PR_SET_PDEATHSIG = 1
+# The public module's wrapping in enums would be a fifth of a small call.
+_signal = importlib.import_module("_signal")
 
 
 class SharedFile:
@@ -71,9 +74,9 @@ def main(host_python: str) -> None:
     while doorbell := os.read(0, LENGTH.size):
         (request_size,) = LENGTH.unpack(doorbell)
         # Ctrl-C ends a worker that is in a call, which nothing else can cut short, and spares an idle one.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         reply = endpoint.answer(shared.at_least(request_size), request_size)
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
         end = request_size + len(reply)
         shared.at_least(end)[request_size:end] = reply
         os.write(replies, LENGTH.pack(len(reply)))

@@ -6,22 +6,22 @@ from typing import Any
 
 from pyjvm_torch.engine.layout import MEMORY
 
-_ADDRESS, _CAPACITY = 0, 1
+# This process's memory again, as 64-bit cells.
+CELLS = MEMORY.cast("q")
+# The buffer moves when it grows, so Java keeps these in cells that do not. After Java's frame comes its
+# ledger: how many tensors it lends, how many loans it returns, each tensor's loan and address, those loans.
+ADDRESS, CAPACITY, LEDGER = range(3)
 
 
 class Mailbox:
     def __init__(self, control_address: int, java_mailbox: Any) -> None:
-        # The buffer moves when it grows, so Java keeps its address and capacity in two cells that do not.
-        self._control = MEMORY[control_address : control_address + 16].cast("q")
+        self.control = CELLS[control_address // 8 :][:3]
         self._java_mailbox = java_mailbox
 
-    def address(self) -> int:
-        return self._control[_ADDRESS]
-
     def post(self, frame: bytearray) -> None:
-        control = self._control
+        control = self.control
         size = len(frame)
-        if size > control[_CAPACITY]:
+        if size > control[CAPACITY]:
             self._java_mailbox.accept(size)
-        start = control[_ADDRESS]
+        start = control[ADDRESS]
         MEMORY[start : start + size] = frame

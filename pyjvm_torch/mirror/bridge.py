@@ -11,11 +11,10 @@ import jpype
 import torch
 
 from pyjvm_torch import jvm
-from pyjvm_torch.engine.layout import MEMORY
 from pyjvm_torch.engine.values import MAX_BYTES, Held, Tree
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.jvm.loans import Borrower, Lender
-from pyjvm_torch.jvm.mailbox import Mailbox
+from pyjvm_torch.jvm.loans import NO_LOAN, Borrower, Debts, Lender
+from pyjvm_torch.jvm.mailbox import ADDRESS, LEDGER, Mailbox
 
 _REFERENCE = 15
 _View = TypeVar("_View", bound="View")
@@ -88,7 +87,7 @@ class _MirrorLender(Lender):
 
 
 _lender = _MirrorLender()
-_borrower = Borrower()
+_debts = Debts()
 
 
 class Bridge:
@@ -97,6 +96,7 @@ class Bridge:
     def __init__(self) -> None:
         java = java_class("pyjvm.host.Mirror")()
         self._mailbox = Mailbox(int(java.controlAddress()), java.grower())
+        self._borrower = Borrower(_debts.add)
         self._refer = java.refer
         self._build = java.build
         self._show = java.show
@@ -120,7 +120,8 @@ class Bridge:
         _lender.items(frame, items)
         if len(frame) > MAX_BYTES:
             raise UsageError(f"These values are past the limit of {MAX_BYTES:,} bytes a call. Split them.")
-        _borrower.give_back(frame)
+        _debts.give_back(frame)
+        frame += NO_LOAN
         try:
             self._mailbox.post(frame)
             if frame.references:
@@ -128,8 +129,9 @@ class Bridge:
             returned = method(*arguments)
         except jpype.JException as thrown:
             raise jvm.translate(thrown) from None
-        shown, end = _borrower.items(MEMORY, self._mailbox.address())
-        _lender.take_back(end)
+        control = self._mailbox.control
+        shown = self._borrower.read(control[ADDRESS], control[LEDGER])
+        _lender.take_back(control[LEDGER])
         return returned, shown
 
 

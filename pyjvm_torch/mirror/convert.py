@@ -89,7 +89,7 @@ def _each(
     if _need_nothing(items):
         return items
     trees = []
-    for index, item, item_type in zip(indices, items, declared):
+    for index, item, item_type in zip(indices, items, declared, strict=False):
         try:
             trees.append(_convert(item, item_type, depth + 1))
         except Unfit as unfit:
@@ -150,7 +150,7 @@ def _dict(value: Mapping[Any, Any], declared: ScriptType | None, depth: int) -> 
     else:
         long_keys = declared.args[0].name == "int" if declared else type(value) is DictLongKey
     items = _each(value, value.values(), repeat(declared.args[1] if declared else None), depth)
-    return (DictLongKey if long_keys else DictStringKey)(zip(keys, items))
+    return (DictLongKey if long_keys else DictStringKey)(zip(keys, items, strict=True))
 
 
 def _text(value: str) -> str:

@@ -164,9 +164,9 @@ class Tensors(torch.nn.Module):
     @export
     def spin(self, rounds: int) -> Tensor:
         print("spinning")
-        x = torch.ones(64, 64)
+        x = torch.ones(4)
         for _ in range(rounds):
-            x = torch.tanh(x @ x)
+            x = torch.tanh(x)
         return x
 
 

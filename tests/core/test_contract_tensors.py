@@ -163,3 +163,35 @@ def test_results_and_kept_inputs_outlive_their_owners(load):
     tensors.destroy()
     collect_both()
     assert [from_java.unwrap().sum(), from_python.sum(), fresh.sum()] == [count] * 3
+
+
+def test_a_kept_python_input_outlives_its_array(load):
+    count, tensors = 1 << 20, load(Tensors)
+    for value in (1, 2):
+        tensors.run_method("keep", np.full(count, value, np.float32))
+        for _ in range(2):
+            collect_both()
+            tensors(torch.full([count], 7.0))
+        assert tensors.run_method("kept_sum").to_double() == value * count
+
+
+def test_a_repeated_request_reads_each_calls_own_tensors(load):
+    """In process, such a request skips the decoder; each of these differs from the last in one respect."""
+    tensors, echo = load(Tensors), load(Echo)
+    image = torch.arange(24.0).reshape(1, 2, 3, 4)
+    forms = [image, image.double(), image.reshape(1, 2, 4, 3), image.to(memory_format=torch.channels_last)]
+    inputs = [form + step for step in range(3) for form in forms]
+    results = [(tensors(x), echo(x), tensors.run_method("flat", x)) for x in inputs]
+    collect_both()
+    for x, (added, same, flat) in zip(inputs, results, strict=True):
+        assert_same((added, same, flat.unwrap()), (x + 1, x, x.flatten()))
+    with throws(CPP):
+        tensors(1.0)
+
+
+def test_a_small_result_that_is_a_view_of_an_input_sees_later_writes(load, engine):
+    x = torch.zeros(4)
+    views = load(Tensors).run_method("views", x).unwrap()
+    whole = load(Echo)(x)
+    x += 1
+    assert {float(view.flatten()[0]) for view in (*views[:2], whole)} == {float(engine.in_process)}

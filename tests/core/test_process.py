@@ -1,4 +1,4 @@
-"""The JVM inside a Python process: signals, forks and exit. Each case is a child, judged by its exit status."""
+"""The JVM in a Python process: signals, forks and exit. Each case is a child, judged by its exit status."""
 
 import os
 import signal
@@ -33,7 +33,8 @@ def test_importing_the_package_starts_and_imports_nothing():
 
 
 def test_faulthandler_before_and_after_the_start():
-    script = f"{TAKE_A_SIGSEGV}\nimport faulthandler\nfaulthandler.disable()\nfaulthandler.enable()\n{TAKE_A_SIGSEGV}"
+    toggle = "import faulthandler; faulthandler.disable(); faulthandler.enable()"
+    script = f"{TAKE_A_SIGSEGV}\n{toggle}\n{TAKE_A_SIGSEGV}"
     result = run_python(script, flags=["-X", "faulthandler"])
     assert (result.returncode, result.stdout, result.stderr) == (0, "StackOverflowError\n" * 2, "")
 
@@ -54,7 +55,8 @@ def test_exit_keeps_its_status_and_runs_javas_hooks(tmp_path, lingering, attempt
         starter.start(), starter.join()
         jclass("java.io.File")(sys.argv[1]).deleteOnExit()
         if {lingering}:
-            jclass("java.util.concurrent.Executors").newSingleThreadExecutor().submit(jclass("java.lang.Thread")())
+            pool = jclass("java.util.concurrent.Executors").newSingleThreadExecutor()
+            pool.submit(jclass("java.lang.Thread")())
         sys.exit(7)
     """
     (tmp_path / "doomed").touch()
@@ -85,8 +87,9 @@ def test_use_after_fork_raises_and_both_processes_exit(model_files):
         result = module.forward(torch.ones(1))
         tensor = result.to_tensor()
         if not (child := os.fork()):
-            for use in [lambda: module(1), lambda: module([]), module.destroy, result.unwrap, lambda: result.kind,
-                        result.is_null, result.to_tensor, tensor.numpy, lambda: tensor.shape, lambda: IValue.of(1),
+            for use in [lambda: module(1), lambda: module([]), module.destroy, result.unwrap,
+                        lambda: result.kind, result.is_null, result.to_tensor, tensor.numpy,
+                        lambda: tensor.shape, lambda: IValue.of(1),
                         lambda: Module.load(sys.argv[1]), lambda: jclass("java.lang.String")]:
                 try:
                     use()
@@ -104,7 +107,7 @@ def test_use_after_fork_raises_and_both_processes_exit(model_files):
 
 
 @pytest.mark.parametrize(
-    ("runtime", "rounds"), [("host", 100_000), (sys.executable, 2**62)], ids=["in-process", "worker"]
+    ("runtime", "rounds"), [("host", 3_000_000), (sys.executable, 2**62)], ids=["in-process", "worker"]
 )
 def test_ctrl_c_during_a_long_call(model_files, runtime, rounds):
     script = """

@@ -27,10 +27,12 @@ public final class RealModels {
     System.out.println(types.runMethod("sum_two_d", rows).toLong());
     IValue values = IValue.dictStringKeyFrom(Map.of("a", IValue.from(1.5), "b", IValue.from(2.0)));
     System.out.println(types.runMethod("sum_values", values).toDouble());
-    IValue[] merged = types.runMethod("merge_tuple", triple("a", 1, 1, 2), triple("b", 2, 3, 4)).toTuple();
+    IValue[] merged =
+        types.runMethod("merge_tuple", triple("a", 1, 1, 2), triple("b", 2, 3, 4)).toTuple();
     IValue[] pair = merged[2].toTuple();
     System.out.printf(
-        "[\"%s\", %s, [%s, %s]]%n", merged[0].toStr(), merged[1].toDouble(), pair[0].toLong(), pair[1].toLong());
+        "[\"%s\", %s, [%s, %s]]%n",
+        merged[0].toStr(), merged[1].toDouble(), pair[0].toLong(), pair[1].toLong());
 
     System.setProperty("pyjvm.target", "full:2.1.0");
     Tensor grid = Tensor.fromBlob(new int[] {1, 2, 3, 4, 5, 6}, new long[] {2, 3});

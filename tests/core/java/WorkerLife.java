@@ -25,6 +25,7 @@ public final class WorkerLife {
     }
     module.destroy();
     Module again = LiteModuleLoader.load(args[0]);
-    System.out.println(again.forward(IValue.from(earlier)).toTensor().getDataAsFloatArray()[99_999]);
+    System.out.println(
+        again.forward(IValue.from(earlier)).toTensor().getDataAsFloatArray()[99_999]);
   }
 }

@@ -11,6 +11,7 @@ import java.nio.ByteBuffer;
  */
 final class Addresses {
   private static final Field ADDRESS;
+  private static final Field OWNER;
   private static final Constructor<?> WRAP;
 
   static {
@@ -18,7 +19,10 @@ final class Addresses {
       ADDRESS = Buffer.class.getDeclaredField("address");
       ADDRESS.setAccessible(true);
       Class<?> size = Runtime.version().feature() < 21 ? int.class : long.class;
-      WRAP = Class.forName("java.nio.DirectByteBuffer").getDeclaredConstructor(long.class, size);
+      Class<?> direct = Class.forName("java.nio.DirectByteBuffer");
+      OWNER = direct.getDeclaredField("att");
+      OWNER.setAccessible(true);
+      WRAP = direct.getDeclaredConstructor(long.class, size);
       WRAP.setAccessible(true);
     } catch (ReflectiveOperationException e) {
       throw new SetupException("This JVM's buffers cannot be shared. Use an OpenJDK, 11 to 25.", e);
@@ -35,10 +39,14 @@ final class Addresses {
     }
   }
 
-  /** A buffer that does not own its memory. Its slices and views all keep it reachable. */
-  static ByteBuffer wrap(long address, int size) {
+  /**
+   * A buffer over memory that is not its own. It and all its views keep {@code owner} reachable.
+   */
+  static ByteBuffer wrap(long address, int size, Object owner) {
     try {
-      return (ByteBuffer) WRAP.newInstance(address, size);
+      ByteBuffer buffer = (ByteBuffer) WRAP.newInstance(address, size);
+      OWNER.set(buffer, owner);
+      return buffer;
     } catch (ReflectiveOperationException e) {
       throw new AssertionError(e);
     }

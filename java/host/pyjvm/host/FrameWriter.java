@@ -199,7 +199,11 @@ abstract class FrameWriter {
                   + " inconsistent with buffer capacity(%d)%nThe shape %s overflows an int.",
               count, elementSize, count * elementSize, capacity, Arrays.toString(shape)));
     }
-    long span = Frames.elementCount(Arrays.stream(shape).filter(extent -> extent > 0).toArray());
+    // An empty tensor's strides must not overflow either.
+    long span =
+        count > 0
+            ? count
+            : Frames.elementCount(Arrays.stream(shape).filter(extent -> extent > 0).toArray());
     if (span * elementSize > Frames.MAX_BYTES || shape.length > Frames.MAX_RANK) {
       throw new IllegalArgumentException(
           String.format(

@@ -1,35 +1,91 @@
 package pyjvm.host;
 
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.concurrent.atomic.AtomicLong;
 import org.pytorch.IValue;
 
-/** The engine in the Python process that hosts this JVM. Tensors are shared, never copied. */
+/**
+ * The engine in the Python process that hosts this JVM, {@code pyjvm_torch.jvm.transport}. Tensors
+ * are shared by address.
+ */
 final class InProcessEngine extends Engine {
+  private static final AtomicLong INPUTS_KEPT = new AtomicLong();
+
   private final Loans loans = new Loans();
   private final Mailbox mailbox = new Mailbox(loans);
   private final Runnable python =
       Embedding.engineOffer().apply(mailbox.controlAddress(), mailbox.grower());
 
+  /**
+   * If this is the same after a call as before, neither the model nor the result holds an input.
+   */
+  static long inputsKept() {
+    return INPUTS_KEPT.get();
+  }
+
   @Override
   IValue exchange(byte operation, long handle, IValue[] arguments) {
-    mailbox.restart(9).put(operation).putLong(handle);
-    mailbox.post(arguments);
-    python.run();
-    ByteBuffer reply = mailbox.restart(0);
-    byte status = reply.get();
-    IValue value =
-        new ResultReader(reply) {
-          @Override
-          protected ByteBuffer memory(int size) {
-            return loans.borrow(frame, size);
-          }
-        }.read();
-    loans.takeBack(reply);
+    byte status;
+    IValue value;
+    try {
+      mailbox.restart(9).put(operation).putLong(handle);
+      mailbox.post(arguments);
+      ByteBuffer reply = ask();
+      status = reply.get();
+      value = new ReplyReader(reply).read();
+      for (long loan = reply.getLong(); loan != 0; loan = reply.getLong()) {
+        if (loan < 0) {
+          loans.lend(-loan, keep(-loan));
+        } else {
+          loans.takeBack(loan);
+        }
+      }
+    } finally {
+      mailbox.withdrawOffers();
+    }
     return outcome(status, value);
+  }
+
+  private ByteBuffer ask() {
+    try {
+      python.run();
+    } catch (RuntimeException | Error e) {
+      // With no reply to say otherwise, the model may hold any input.
+      INPUTS_KEPT.incrementAndGet();
+      mailbox.lendAll();
+      throw e;
+    }
+    return mailbox.restart(0);
+  }
+
+  private Buffer keep(long loan) {
+    INPUTS_KEPT.incrementAndGet();
+    return mailbox.offered(loan);
   }
 
   @Override
   boolean isAlive() {
     return true;
+  }
+
+  private final class ReplyReader extends ResultReader {
+    ReplyReader(ByteBuffer reply) {
+      super(reply);
+    }
+
+    @Override
+    protected ByteBuffer memory(int size) {
+      long loan = frame.getLong();
+      if (loan == 0) {
+        return super.memory(size);
+      }
+      if (loan < 0) {
+        return Addresses.wrap(frame.getLong(), size, keep(-loan));
+      }
+      Loans.Borrowed result = loans.new Borrowed(loan, frame, size);
+      result.returnOnceCollected();
+      return result.memory;
+    }
   }
 }

@@ -12,47 +12,53 @@ import java.util.Map;
  */
 final class Loans {
   private final Map<Long, Buffer> lent = new HashMap<>();
-  private long lastLoan;
   private long[] finished = new long[16];
   private int finishedCount;
 
+  /**
+   * Python's memory, as a frame names it. Until one of its methods is called, the loan stays open.
+   */
+  final class Borrowed {
+    final ByteBuffer memory;
+    private final long loan;
+    private final long storageAddress;
+    private final long storageSize;
+
+    Borrowed(long loan, ByteBuffer frame, int size) {
+      this.loan = loan;
+      memory = Addresses.wrap(frame.getLong(), size, null);
+      storageAddress = frame.getLong();
+      storageSize = frame.getLong();
+    }
+
+    void returnNow() {
+      finish(loan);
+    }
+
+    void returnOnceCollected() {
+      // The release must not hold this object, or the memory would never be collected.
+      NativeMemory.claim(memory, storageAddress, storageSize, finisher(loan));
+    }
+  }
+
   /** Keeps the buffer reachable until Python returns the loan. */
-  synchronized long lend(Buffer buffer) {
-    lent.put(++lastLoan, buffer);
-    return lastLoan;
+  synchronized void lend(long loan, Buffer buffer) {
+    lent.put(loan, buffer);
   }
 
   synchronized void takeBack(long loan) {
     lent.remove(loan);
   }
 
-  /** Reads the end of one of Python's frames. */
-  void takeBack(ByteBuffer frame) {
-    for (long loan = frame.getLong(); loan != 0; loan = frame.getLong()) {
-      takeBack(loan);
-    }
-  }
-
-  ByteBuffer borrow(ByteBuffer frame, int size) {
-    long address = frame.getLong();
-    long loan = frame.getLong();
-    long storageAddress = frame.getLong();
-    long storageSize = frame.getLong();
-    if (size == 0) {
-      return ByteBuffer.allocateDirect(0);
-    }
-    ByteBuffer memory = Addresses.wrap(address, size);
-    NativeMemory.claim(memory, storageAddress, storageSize, () -> finish(loan));
-    return memory;
-  }
-
-  /** Writes the end of one of our frames. */
-  synchronized void giveBack(FrameWriter writer) {
-    ByteBuffer frame = writer.room(4 + 8L * finishedCount).putInt(finishedCount);
-    for (int i = 0; i < finishedCount; i++) {
-      frame.putLong(finished[i]);
-    }
+  /** The loans to return to Python, each given once. */
+  synchronized long[] finished() {
+    long[] loans = Arrays.copyOf(finished, finishedCount);
     finishedCount = 0;
+    return loans;
+  }
+
+  private Runnable finisher(long loan) {
+    return () -> finish(loan);
   }
 
   private synchronized void finish(long loan) {

@@ -5,6 +5,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.IntConsumer;
 import org.pytorch.IValue;
 
@@ -13,16 +14,23 @@ import org.pytorch.IValue;
  * thread uses it at a time. {@code pyjvm_torch.jvm.mailbox} is Python's view of it.
  */
 final class Mailbox extends FrameWriter {
-  private final ByteBuffer control = ByteBuffer.allocateDirect(16).order(ByteOrder.nativeOrder());
+  private static final AtomicLong MAILBOXES = new AtomicLong();
+
+  private final ByteBuffer control = ByteBuffer.allocateDirect(24).order(ByteOrder.nativeOrder());
   private final Loans loans;
-  private final List<Long> unsent = new ArrayList<>();
+
+  /** The buffers in the last frame, whose loans are numbered from {@link #firstLoan} on. */
+  private final List<Buffer> offered = new ArrayList<>();
+
+  // Each mailbox has its own range of numbers, as several can share one set of loans.
+  private long firstLoan = MAILBOXES.incrementAndGet() << 38;
 
   Mailbox(Loans loans) {
     this.loans = loans;
     restart(1024);
   }
 
-  /** Where Python finds the frame's address and capacity. */
+  /** Where Python finds the frame's address and capacity, and the cell of its ledger. */
   long controlAddress() {
     return Addresses.of(control);
   }
@@ -32,17 +40,42 @@ final class Mailbox extends FrameWriter {
     return this::restart;
   }
 
-  /** Completes the frame. If that fails, Python never sees it, so its loans are called off. */
+  /**
+   * Completes the frame, and writes its ledger. Its buffers are held until {@link #withdrawOffers},
+   * unless they are lent.
+   */
   void post(IValue[] items) {
-    try {
-      items(items);
-      loans.giveBack(this);
-    } catch (RuntimeException | Error e) {
-      unsent.forEach(loans::takeBack);
-      throw e;
-    } finally {
-      unsent.clear();
+    items(items);
+    long[] returned = loans.finished();
+    ByteBuffer frame = room(24 + 16L * offered.size() + 8L * returned.length);
+    while (frame.position() % 8 != 0) {
+      frame.put((byte) 0);
     }
+    control.putLong(16, (control.getLong(0) + frame.position()) / 8);
+    frame.putLong(offered.size()).putLong(returned.length);
+    for (int i = 0; i < offered.size(); i++) {
+      // An empty buffer's own address may be where another allocation starts.
+      Buffer buffer = offered.get(i).capacity() > 0 ? offered.get(i) : control;
+      frame.putLong(firstLoan + i).putLong(Addresses.of(buffer));
+    }
+    for (long loan : returned) {
+      frame.putLong(loan);
+    }
+  }
+
+  Buffer offered(long loan) {
+    return offered.get((int) (loan - firstLoan));
+  }
+
+  void lendAll() {
+    for (int i = 0; i < offered.size(); i++) {
+      loans.lend(firstLoan + i, offered.get(i));
+    }
+  }
+
+  void withdrawOffers() {
+    firstLoan += offered.size();
+    offered.clear();
   }
 
   @Override
@@ -60,8 +93,6 @@ final class Mailbox extends FrameWriter {
       shared = NativeMemory.allocate(size);
       TensorBytes.copyOut(buffer, (ByteBuffer) shared);
     }
-    long loan = loans.lend(shared);
-    unsent.add(loan);
-    room(16).putLong(Addresses.of(shared)).putLong(loan);
+    offered.add(shared);
   }
 }

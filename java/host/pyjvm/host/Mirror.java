@@ -1,6 +1,8 @@
 package pyjvm.host;
 
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.function.IntConsumer;
 import org.pytorch.Device;
@@ -25,6 +27,7 @@ public final class Mirror {
   private static final IValue[] NOTHING = {};
 
   private final Mailbox mailbox = new Mailbox(LOANS);
+  private final List<Loans.Borrowed> borrowed = new ArrayList<>();
   private Object[] references;
 
   public Mirror() {}
@@ -43,7 +46,12 @@ public final class Mirror {
 
   /** Returns the frame's one item. */
   public IValue build() {
-    IValue value = receive()[0];
+    IValue value;
+    try {
+      value = receive()[0];
+    } finally {
+      settle(true);
+    }
     send(NOTHING);
     return value;
   }
@@ -66,8 +74,18 @@ public final class Mirror {
   }
 
   private IValue invoke(Module module, String method) {
-    IValue[] inputs = receive();
-    return method == null ? module.forward(inputs) : module.runMethod(method, inputs);
+    long before = InProcessEngine.inputsKept();
+    try {
+      IValue[] inputs = receive();
+      return method == null ? module.forward(inputs) : module.runMethod(method, inputs);
+    } finally {
+      settle(InProcessEngine.inputsKept() != before);
+    }
+  }
+
+  private void settle(boolean mayBeInUse) {
+    borrowed.forEach(mayBeInUse ? Loans.Borrowed::returnOnceCollected : Loans.Borrowed::returnNow);
+    borrowed.clear();
   }
 
   private IValue[] receive() {
@@ -80,7 +98,13 @@ public final class Mirror {
 
           @Override
           protected ByteBuffer memory(int size) {
-            return LOANS.borrow(frame, size);
+            long loan = frame.getLong();
+            if (loan == 0) {
+              return super.memory(size);
+            }
+            Loans.Borrowed tensor = LOANS.new Borrowed(loan, frame, size);
+            borrowed.add(tensor);
+            return tensor.memory;
           }
 
           @Override
@@ -92,14 +116,21 @@ public final class Mirror {
             return object instanceof Tensor ? IValue.from((Tensor) object) : (IValue) object;
           }
         }.readItems();
-    LOANS.takeBack(request);
+    for (long loan = request.getLong(); loan != 0; loan = request.getLong()) {
+      LOANS.takeBack(loan);
+    }
     return items;
   }
 
   private void send(IValue... items) {
     NativeMemory.releaseCollected();
     mailbox.restart(0);
-    mailbox.post(items);
+    try {
+      mailbox.post(items);
+      mailbox.lendAll();
+    } finally {
+      mailbox.withdrawOffers();
+    }
   }
 
   /** Loads as an app would: by the lite loader, or by {@code Module.load}. */

@@ -19,9 +19,12 @@ final class NativeMemory {
   /** What even the smallest tensor costs in Python and C++ objects. */
   private static final long OVERHEAD = 1024;
 
+  private static final int SLAB = 8192;
+
   private static final ReferenceQueue<Object> COLLECTED = new ReferenceQueue<>();
   private static final Set<Claim> CLAIMS = new HashSet<>();
   private static final Map<Object, Block> BLOCKS = new HashMap<>();
+  private static ByteBuffer slab = ByteBuffer.allocateDirect(0);
   private static long held;
 
   /** The least that was held since the last collection: an estimate of what is really in use. */
@@ -87,6 +90,21 @@ final class NativeMemory {
 
   /** A buffer that Java frees by itself, though only when the collector has cause to run. */
   static ByteBuffer allocate(int size) {
+    return size <= SLAB / 16 ? cut(size) : allocateAlone(size);
+  }
+
+  /** Small buffers share a slab, since the collector pays dearly for each that it must free. */
+  private static synchronized ByteBuffer cut(int size) {
+    int end = (size + 15) / 16 * 16;
+    if (end > slab.remaining()) {
+      slab = allocateAlone(SLAB);
+    }
+    ByteBuffer piece = slab.duplicate().limit(slab.position() + size).slice();
+    slab.position(slab.position() + end);
+    return piece;
+  }
+
+  private static ByteBuffer allocateAlone(int size) {
     ByteBuffer buffer = ByteBuffer.allocateDirect(size);
     claim(buffer, new Object(), size, () -> {});
     return buffer;

@@ -7,9 +7,14 @@ import org.pytorch.IValue;
 import pyjvm.frame.FrameReader;
 
 /** Reads an engine's reply. As on a phone, a dict arrives as a HashMap and so loses its order. */
-abstract class ResultReader extends FrameReader {
+class ResultReader extends FrameReader {
   ResultReader(ByteBuffer frame) {
     super(frame);
+  }
+
+  @Override
+  protected final ByteBuffer allocate(int size) {
+    return NativeMemory.allocate(size);
   }
 
   @Override

@@ -34,13 +34,7 @@ final class WorkerEngine extends Engine {
 
   private IValue readReply(ByteBuffer shared) {
     byte status = shared.get();
-    ResultReader reader =
-        new ResultReader(shared) {
-          @Override
-          protected ByteBuffer allocate(int size) {
-            return NativeMemory.allocate(size);
-          }
-        };
+    ResultReader reader = new ResultReader(shared);
     IValue value = reader.read();
     for (IValue index : reader.readItems()) {
       Input changed = writer.inputs.get((int) index.toLong());

@@ -1,0 +1,52 @@
+"""The small models that the benchmarks call, and the Java that calls them."""
+
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pyjvm_torch import jvm
+from pyjvm_torch.toolchain import host, javac
+
+
+class Identity(torch.nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+class AddOne(torch.nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + 1
+
+
+class EchoDict(torch.nn.Module):
+    def forward(self, x: dict[str, int]) -> dict[str, int]:
+        return x
+
+
+class EchoList(torch.nn.Module):
+    def forward(self, x: list[int]) -> list[int]:
+        return x
+
+
+class Fill(torch.nn.Module):
+    """Returns a fresh tensor of 4 MB."""
+
+    def forward(self, value: int) -> Tensor:
+        return torch.full([1 << 20], float(value))
+
+
+def prepare_java() -> None:
+    source = Path(__file__).parent / "java" / "Calls.java"
+    jvm.configure(classpath=[javac.compile_java([source], host.classpath())])
+
+
+def save(model: type[torch.nn.Module], folder: Path) -> Path:
+    """Write the lite file, and beside it the full TorchScript one that DJL needs."""
+    path = folder / f"{model.__name__}.ptl"
+    warnings.simplefilter("ignore", DeprecationWarning)
+    scripted = torch.jit.script(model())
+    scripted._save_for_lite_interpreter(str(path))
+    scripted.save(str(path.with_suffix(".pt")))
+    return path

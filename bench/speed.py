@@ -1,0 +1,158 @@
+"""Measures the bridge against its baselines: python -m bench.speed [GROUP...]"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch.jit.mobile import _load_for_lite_interpreter
+
+from bench import models
+from bench.timing import Row, calls, process, report
+from pyjvm_torch import Module, Tensor, jclass
+from pyjvm_torch.toolchain import jars, java, javac
+
+HERE = Path(__file__).resolve().parent
+BATCH = 10_000
+ECHO = "import os\nwhile word := os.read(0, 4): os.write(1, word)"
+JUNIT_TEST = """
+import org.pytorch.*;
+
+public class AddOneTest {
+  @org.junit.Test
+  public void addsOne() {
+    Tensor input = Tensor.fromBlob(new float[] {1}, new long[] {1});
+    IValue output = LiteModuleLoader.load("AddOne.ptl").forward(IValue.from(input));
+    org.junit.Assert.assertEquals(2, output.toTensor().getDataAsFloatArray()[0], 0);
+  }
+}
+"""
+
+
+def from_java(path: Path, tensor: torch.Tensor, count: int, runtime: str = "host"):
+    module = Module.load(path, runtime=runtime)
+    return partial(jclass("Calls").tensors, module.java, Tensor.of(tensor).java, count)
+
+
+def djl(folder: Path) -> Iterator[Row]:
+    if (sys.platform, os.uname().machine) != ("linux", "x86_64"):
+        print("| not measured: DJL's pinned build is for Linux on x86-64 | | | | |")
+        return
+    libraries = jars.pinned("djl", HERE)
+    classpath = [javac.compile_java([HERE / "java" / "DjlCalls.java"], libraries), *libraries]
+    command = [java.find().executable, "-Dai.djl.offline=true", "-cp", os.pathsep.join(map(str, classpath))]
+    with subprocess.Popen(
+        [*command, "DjlCalls"],
+        cwd=folder,
+        env=os.environ | {"OPT_OUT_TRACKING": "true", "DJL_CACHE_DIR": str(folder / "djl")},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as peer:
+
+        def ask(*words: object) -> float:
+            print(*words, file=peer.stdin, flush=True)
+            return float(peer.stdout.readline())
+
+        for name, model, added in [("the identity", models.Identity, 0), ("`x + 1`", models.AddOne, 1)]:
+            path = models.save(model, folder)
+            yield Row(
+                f"{name} from Java, `float[]` to `float[]`, against DJL",
+                partial(jclass("Calls").arrays, Module.load(path).java, added, BATCH),
+                partial(ask, f"{path.stem}.pt", "arrays", added, BATCH),
+                1,
+            )
+            yield Row(
+                f"{name} from Java, `Tensor` to `Tensor`, against DJL",
+                from_java(path, torch.ones(4), BATCH),
+                partial(ask, f"{path.stem}.pt", "tensors", added, BATCH),
+                1,
+            )
+
+
+def sharing(folder: Path) -> Iterator[Row]:
+    path = models.save(models.Identity, folder)
+    large, small = (from_java(path, torch.ones(count), BATCH) for count in (16 << 20, 4))
+    yield Row("the identity on 64 MB, against 16 bytes", large, small, 1.2)
+
+
+def mirror(folder: Path) -> Iterator[Row]:
+    path, tensor = models.save(models.AddOne, folder), torch.ones(4)
+    ours = calls(partial(Module.load(path), tensor), BATCH)
+    yield Row("`x + 1` from the mirror, against Java", ours, from_java(path, tensor, BATCH), 3)
+
+
+def containers(folder: Path) -> Iterator[Row]:
+    for scale in (1, 10):
+        for name, model, value in [
+            ("dict entries", models.EchoDict, {f"key{index}": index for index in range(1000 * scale)}),
+            ("ints", models.EchoList, list(range(100_000 * scale))),
+        ]:
+            path, count = models.save(model, folder), max(1, 100_000 // len(value))
+            yield Row(
+                f"{len(value):,} {name} from the mirror, against torch",
+                calls(partial(Module.load(path), value), count),
+                calls(partial(_load_for_lite_interpreter(path), value), count),
+                8,
+            )
+
+
+def mobilenet(folder: Path) -> Iterator[Row]:
+    generate = [sys.executable, "-m", "pyjvm_torch", "assets", "--out", folder, "--only", "mobilenet_v2"]
+    subprocess.run(generate, stdout=subprocess.DEVNULL, check=True)
+    path, image = folder / "mobilenet_v2.ptl", torch.rand(1, 3, 224, 224)
+    alone = calls(partial(_load_for_lite_interpreter(path), image), 10)
+    for name, runtime, target in [("in process", "host", 1.02), ("by the worker", sys.executable, 1.05)]:
+        ours = from_java(path, image, 10, runtime)
+        yield Row(f"MobileNetV2 from Java {name}, against torch", ours, alone, target, rounds=81)
+
+
+def worker(folder: Path) -> Iterator[Row]:
+    ours = from_java(models.save(models.AddOne, folder), torch.ones(4), 2000, sys.executable)
+    child = jclass("java.lang.ProcessBuilder")([sys.executable, "-c", ECHO]).start()
+    yield Row(
+        "`x + 1` by the worker, against a bare pipe", ours, partial(jclass("Calls").echoes, child, 2000), 3
+    )
+    child.destroy()
+
+
+def plugin(folder: Path) -> Iterator[Row]:
+    pytest = [sys.executable, "-m", "pytest", "-q"]
+    app, unrelated = folder / "app", folder / "unrelated"
+    app.mkdir(), unrelated.mkdir()
+    models.save(models.AddOne, app)
+    (app / "AddOneTest.java").write_text(JUNIT_TEST)
+    (app / "pytest.ini").write_text("[pytest]\npyjvm_sources = AddOneTest.java\n")
+    (unrelated / "test_one.py").write_text("def test_one(): pass\n")
+    import_torch = process([sys.executable, "-c", "import torch"], app)
+    yield Row("pytest on one JUnit test, against `import torch`", process(pytest, app), import_torch, 1.3, 15)
+    on, off = (
+        process([*pytest, "--collect-only", *flags], unrelated) for flags in ([], ["-p", "no:pyjvm_torch"])
+    )
+    yield Row("`pytest --collect-only` elsewhere, against the plugin off", on, off, 1.05)
+
+
+GROUPS = {group.__name__: group for group in (djl, sharing, mirror, containers, mobilenet, worker, plugin)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    names = parser.parse_args().groups or list(GROUPS)
+    if unknown := set(names) - set(GROUPS):
+        parser.error(f"there is no group {min(unknown)}; choose from {', '.join(GROUPS)}")
+    models.prepare_java()
+    print("| work | ours | baseline | ratio (quartiles) | target |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            for row in GROUPS[name](Path(folder)):
+                report(row)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
 
 from torch import nn
 
@@ -24,7 +24,7 @@ from pyjvm_torch.exporter.saving import parse_extra_files
 from pyjvm_torch.golden.file import Golden
 from pyjvm_torch.golden.paths import PathLike, check_replaceable, golden_path
 from pyjvm_torch.golden.tolerance import Tolerances
-from pyjvm_torch.ptl import Target
+from pyjvm_torch.ptl import Refusal, Target, read_model
 from pyjvm_torch.toolchain import launch
 
 
@@ -37,7 +37,7 @@ def export(
     runtime: str | PathLike = "release",
     how: str = "auto",
     optimize: bool = True,
-    golden: PathLike | Literal[False] | None = None,
+    golden: PathLike | bool | None = None,
     tolerance: Tolerances = None,
     probe: bool = True,
     keep_training: bool = False,
@@ -51,16 +51,16 @@ def export(
     The module, the inputs and the random state are left as they were. See docs/export.md.
     """
     if not isinstance(module, nn.Module):
-        raise UsageError(f"export takes an nn.Module, and not a {type(module).__name__}. Wrap it in one.")
+        raise UsageError(
+            f"export takes an nn.Module, and got {type(module).__name__}. Pass the model itself."
+        )
     # What torch.compile returns cannot be traced, and holds the eager module.
     module = getattr(module, "_orig_mod", module)
-    path, runtime, release = Path(path), str(runtime), Target.parse(target or jvm.setting("target"))
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder. Name the file to write, such as {path / 'model.ptl'}.")
+    path, runtime, release = _destination(path), str(runtime), Target.parse(target or jvm.setting("target"))
     if runtime != "release":
         # Refuses an unknown runtime now, and not after the other stages.
         launch.worker_python(runtime, release)
-    golden_file = None if golden is False else golden_path(path, golden)
+    golden_file = None if golden is False else golden_path(path, None if golden is True else golden)
     if golden_file:
         check_replaceable(golden_file, path)
     examples = parse_examples(inputs)
@@ -82,6 +82,25 @@ def export(
         built = pipeline.run(routes, blank)
     _write(built)
     return built.report
+
+
+def _destination(given: PathLike) -> Path:
+    if not isinstance(given, (str, os.PathLike)):
+        raise UsageError(f"The path is given as {type(given).__name__}. Call export(module, inputs, path).")
+    path = Path(given).expanduser()
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Name the file to write, such as {path / 'model.ptl'}.")
+    if file := next((each for each in path.parents if each.is_file()), None):
+        raise UsageError(f"{path} cannot be written, since {file} is a file. Check the path.")
+    if path.is_file():
+        try:
+            read_model(path)
+        except Refusal as refusal:
+            if any(finding.code == "checkpoint" for finding in refusal.findings):
+                raise UsageError(
+                    f"{path} is a checkpoint, whose weights would be lost. Export to another name."
+                ) from None
+    return path
 
 
 def _bundled(bundled_inputs: Inputs, examples: list[Example]) -> list[Example]:

@@ -189,7 +189,7 @@ class EscapeWatch(TorchFunctionMode):
 
 
 def _place(frame: traceback.FrameSummary) -> str:
-    return f"{frame.filename}:{frame.lineno}: {frame.line}"
+    return f"{frame.filename}:{frame.lineno}: {frame.line}".removesuffix(": ")
 
 
 def _memory(tensors: Iterable[torch.Tensor]) -> set[int]:

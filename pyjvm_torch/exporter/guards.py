@@ -44,7 +44,7 @@ class Guards:
             self._insert(*self._waiting.pop(0))
 
     def _insert(self, aspect: Aspect, tensor: torch.Tensor, frame: FrameSummary) -> None:
-        line = f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}"
+        line = f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}".removesuffix(": ")
         self.lines.setdefault(aspect, {})[line] = None
         site = f"{aspect} {line}"
         self._visits[site] += 1

@@ -27,6 +27,8 @@ class Saved(NamedTuple):
 
 
 def parse_extra_files(given: Mapping[str, str | bytes] | None) -> dict[str, bytes]:
+    if not isinstance(given or {}, Mapping):
+        raise UsageError('extra_files maps names to their content, as in {"labels.txt": "cat"}.')
     extra_files = {}
     for name, content in (given or {}).items():
         if not (isinstance(name, str) and name and isinstance(content, (str, bytes))):

@@ -19,8 +19,8 @@ def golden_path(model: PathLike, chosen: PathLike | None = None) -> Path:
     beside = Path(model).with_suffix(SUFFIX)
     if chosen is None:
         return beside
-    is_folder = Path(chosen).is_dir() or os.fspath(chosen).endswith(("/", os.sep))
-    return Path(chosen, beside.name) if is_folder else Path(chosen)
+    path = Path(chosen).expanduser()
+    return path / beside.name if path.is_dir() or os.fspath(chosen).endswith(("/", os.sep)) else path
 
 
 def check_replaceable(path: Path, model: Path | None = None) -> None:

@@ -37,6 +37,10 @@ class Judge:
     # Takes the actual and the expected result. It fails by raising AssertionError, or by a false answer.
     custom: Callable[[Any, Any], Any] | None = None
 
+    def __post_init__(self) -> None:
+        if not all(each is None or callable(each) for each in (self.golden, self.custom)):
+            raise UsageError("golden and compare take functions, as in golden=lambda x: expected.")
+
     @property
     def source(self) -> str:
         return "reference" if self.golden else "eager"

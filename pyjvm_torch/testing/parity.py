@@ -55,7 +55,7 @@ def assert_parity(
     input_format: Formats = None,
     output_format: Formats = None,
     strided: bool = False,
-    writes: Collection[int] = (),
+    writes: Collection[int] | int = (),
     repeat: int = 2,
     env: Mapping[str, str | None] | None = None,
     timing: int = 0,
@@ -65,6 +65,7 @@ def assert_parity(
     ``module`` is an nn.Module, a function of tensors, an ``Op``, or the path of a model file.
     """
     __tracebackhide__ = True
+    writes = [writes] if isinstance(writes, int) else writes
     if repeat < 1 or timing < 0 or not set(writes) <= set(range(len(inputs))):
         raise UsageError(
             "repeat must be 1 or more, timing 0 or more, and writes must hold indices of inputs."

@@ -60,6 +60,9 @@ class Place:
     @classmethod
     def grid(cls, **choices: Iterable[Any]) -> list[Place]:
         """Every combination, as in ``Place.grid(optimize=[False, True], threads=[1, 2])``."""
+        for name, values in choices.items():
+            if isinstance(values, str) or not isinstance(values, Iterable):
+                raise UsageError(f"Place.grid takes a list for each setting, as in {name}=[{values!r}].")
         return [
             cls(**dict(zip(choices, values, strict=True))) for values in itertools.product(*choices.values())
         ]

@@ -33,11 +33,11 @@ class IgnoreRuleWarning(UserWarning):
 def scan(
     cases: st.SearchStrategy[Any],
     *,
-    places: Sequence[Place] | None = None,
+    places: Sequence[Place] | Place | None = None,
     model: Any = None,
     name: str | None = None,
     valid: Callable[[Case, Place], object] | None = None,
-    ignore: Sequence[Ignore] = (),
+    ignore: Sequence[Ignore] | Ignore = (),
     operators: Operators = None,
     tolerance: Tolerances = None,
     golden: Callable[..., Any] | None = None,
@@ -52,7 +52,11 @@ def scan(
     ``cases`` draws ``Case`` objects; or, with ``model``, only that model's inputs.
     """
     __tracebackhide__ = True
-    places = [Place()] if places is None else list(map(checked, places))
+    places = Place() if places is None else places
+    places = list(map(checked, [places] if isinstance(places, (Place, str)) else places))
+    ignore = [ignore] if isinstance(ignore, Ignore) else ignore
+    if not all(isinstance(rule, Ignore) for rule in ignore):
+        raise UsageError("ignore takes rules, as in ignore=[Ignore(when, Reason.ACCURACY, note)].")
     examples = session.EXAMPLES_BY_PROFILE[session.current.profile] if examples is None else examples
     if not isinstance(cases, st.SearchStrategy) or not places or examples < 1:
         raise UsageError(

@@ -118,6 +118,7 @@ class Trials:
         )
         if wanted is None:
             return None
+        wanted = [wanted] if isinstance(wanted, str) else wanted
         present = sorted(set(deployment.operators()))
         # A name without an overload stands for all of its overloads.
         found = {name if name in wanted else name.partition(".")[0] for name in present}

@@ -48,6 +48,7 @@ def test_training_flags_can_be_kept(export, path):
     assert abs(run_file(path, X.T.contiguous()).mean()) < 1e-6
 
 
+@pytest.mark.filterwarnings("ignore:.*weight_norm:FutureWarning")
 def test_weight_norm(export, path):
     module = torch.nn.utils.weight_norm(nn.Linear(4, 2))
     export(module, (X,))
@@ -239,6 +240,27 @@ def test_another_tools_golden_is_kept(export, path):
     assert path.with_suffix(".golden").read_text() == "mine"
 
 
+def test_a_checkpoint_is_kept(export, path):
+    module = nn.Linear(4, 2)
+    torch.save(module.state_dict(), path)
+    with pytest.raises(UsageError, match="is a checkpoint"):
+        export(module, (X,))
+    assert compare(torch.load(path), module.state_dict(), EXACT)
+    path.write_text("an older file")
+    verify(export(module, (X,), golden=True).path)
+
+
+def test_paths_that_cannot_be_written(path):
+    path.touch()
+    for wrong, message in [
+        (path.parent, "is a folder"),
+        (path / "m.ptl", "is a file"),
+        (X, "given as Tensor"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            pyjvm_torch.export(nn.ReLU(), (X,), wrong)
+
+
 @pytest.mark.parametrize(
     ("message", "module", "inputs", "settings"),
     [
@@ -252,6 +274,7 @@ def test_another_tools_golden_is_kept(export, path):
         ("not a target", nn.ReLU(), (X,), {"target": "2.1"}),
         ("Unknown runtime", nn.ReLU(), (X,), {"runtime": "phone"}),
         ("extra_files maps", nn.ReLU(), (X,), {"extra_files": {"a": 1}}),
+        ("extra_files maps", nn.ReLU(), (X,), {"extra_files": ["a"]}),
         ("no call returns", nn.ReLU(), (X,), {"tolerance": {"scores": Tolerance()}}),
         ("no backend", nn.ReLU(), (X,), {"backend": "gpu"}),
     ],

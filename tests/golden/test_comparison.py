@@ -128,7 +128,8 @@ MISMATCHES = {
         {(): RANDOM, 1: Tolerance()},
     ),
     "ranking": (
-        "result[1]: expected the top 2 to be [0, 2], got [0, 1]; the margin was 0.25. Rows that differ: 1 of 2.",
+        "result[1]: expected the top 2 to be [0, 2], got [0, 1]; the margin was 0.25. "
+        "Rows that differ: 1 of 2.",
         t([[1.0, 2.0, 3.0], [9.0, 2.0, 1.0]]),
         t([[1.0, 2.0, 3.0], [9.0, 1.0, 1.25]]),
         Tolerance(top_k=2),

@@ -227,6 +227,8 @@ def test_random_tensors_are_seeded_and_in_range():
         ("fails in eager", lambda: assert_parity(nn.Linear(3, 1), X)),
         ("one by one", lambda: assert_parity(nn.Linear(4, 1), (X,))),
         ("is not a Place", lambda: assert_parity(torch.relu, X, place="optimized")),
+        ("take functions", lambda: assert_parity(torch.relu, X, golden=X)),
+        ("a list for each", lambda: Place.grid(layout="channels_last")),
         ("Choose from", lambda: Place(layout="nhwc")),
         ("whole number", lambda: Place(threads=0)),
         ("capabilities", lambda: only_if(gpu=True)),

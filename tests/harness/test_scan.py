@@ -101,8 +101,8 @@ def test_idle_rules_are_flagged():
 
 def test_operators_after_fusion():
     fused = st.builds(lambda: Case(nn.Sequential(nn.Conv2d(1, 1, 1), nn.ReLU()), torch.randn(1, 1, 2, 2)))
-    settings = {"operators": ["prepacked::conv2d_clamp_run"], "examples": 2}
-    scan(fused, places=[Place(optimize=True)], **settings)
+    settings = {"operators": "prepacked::conv2d_clamp_run", "examples": 2}
+    scan(fused, places=Place(optimize=True), **settings)
     error = failure(scan, fused, **settings)
     assert error.stage == "operators" and "aten::relu" in str(error)
     rule = Ignore(lambda _, place: not place.optimize, Reason.FUSION, "nothing fuses here")
@@ -126,6 +126,7 @@ def test_one_model_with_drawn_inputs(tmp_path, monkeypatch):
         ("Hypothesis strategy", lambda: scan(cases)),
         ("or pass model=", lambda: scan(tensors())),
         ("is not a Place", lambda: scan(cases(torch.relu), places=["lite"])),
+        ("ignore takes rules", lambda: scan(cases(torch.relu), ignore=[is_wide])),
         ("a note that says why", lambda: Ignore(is_wide, Reason.ACCURACY, " ")),
         ("gives no case", lambda: scan(cases(torch.relu), replay="nonsense")),
     ],

@@ -11,7 +11,7 @@ from pyjvm_torch.android.app import App
 from pyjvm_torch.android.generator import Generator
 from pyjvm_torch.android.ledger import Action, Change, Ledger
 from pyjvm_torch.cli.options import add_target, show
-from pyjvm_torch.errors import Error, UsageError
+from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.ptl import DEFAULT_TARGET, Target, check_model
 from pyjvm_torch.toolchain import cache
 
@@ -106,7 +106,13 @@ def _catalogue(folder: Path | None, target: Target) -> Path:
     if not target.lite:
         raise UsageError(f"The suite's models are for the lite interpreter, so it cannot run on {target}.")
     folder = folder or cache.root() / "catalogue" / target.release
-    generate(folder, target=str(target))
+    try:
+        generate(folder, target=str(target))
+    except Error as error:
+        # The catalogue is written for the newest release, and an older one lacks some of its operators.
+        if isinstance(error, SetupError | UsageError) or not target.older_than("2.1.0"):
+            raise
+        show(f"note: {error}\nThe tests of those assets will fail on {target}.")
     return folder
 
 

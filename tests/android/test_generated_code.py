@@ -118,9 +118,7 @@ def test_device_code_needs_no_host_class_and_nothing_past_api_21(app, tmp_path):
         "-cp", joined([tool, *sniffer]), "Sniff", signature, joined([classes, in_kotlin]), joined(libraries)
     )
     assert result.returncode == 0, result.stderr
-    assert {line.partition(".java:")[0].rpartition("/")[2] for line in result.stdout.splitlines()} == {
-        "Late"
-    }, result.stdout
+    assert set(re.findall(r"([\w$]+)\.class", result.stdout)) == {"Late"}, result.stdout
 
 
 # What the AAR's native code looks up by name.

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from pyjvm_torch import Error
 from pyjvm_torch.android.lint import check_app
 from pyjvm_torch.cli import main
 from tests.android import models
@@ -187,6 +188,18 @@ def test_files_that_are_given_in_place_are_not_removed(android, app):
     before = state(app)
     android(app / MODEL)
     assert state(app) == before
+
+
+def test_the_suite_for_an_older_release_has_what_that_release_can_run(android, app, monkeypatch):
+    def generate(folder, target):
+        raise Error("1 of 35 assets could not be generated.")
+
+    monkeypatch.setattr("pyjvm_torch.exporter.assets.generate", generate)
+    suite = ["--suite", "--catalogue", models.pair().parent]
+    android(*suite, "--target", "lite:2.1.0", status=1)
+    assert "will fail on lite:1.13.1" in android(*suite)
+    assert (app / MODEL).exists()
+    assert not any("LitePyTorchAndroid" in path.read_text() for path in app.rglob("*.java"))
 
 
 def test_bad_input_writes_nothing(android, app, tmp_path):

@@ -36,7 +36,7 @@ def test_all_but_the_planted_failures_pass_and_the_process_ends(result):
     assert {name for name, outcome in result.outcomes.items() if outcome != "passed"} == set(FAILING), (
         result.text
     )
-    assert len(result.outcomes) == 42
+    assert len(result.outcomes) == 44
     assert result.status == 1
     assert " failed, " in result.text.splitlines()[-1]
 
@@ -87,6 +87,7 @@ def test_the_classifier_agrees_with_python_and_mistakes_are_named(tmp_path):
     assert "Likely cause (mean)" in result.report(mean)
     assert "Likely cause (channel order)" not in result.report(mean)
     assert "Likely cause (channel order)" in result.report(order)
+    assert "Likely cause (mean)" not in result.report(order)
 
 
 def test_the_manual(tmp_path):

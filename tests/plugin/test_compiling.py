@@ -1,5 +1,6 @@
 """Compile errors, libraries, and where sources may be."""
 
+import shutil
 import zipfile
 
 import pytest
@@ -17,6 +18,7 @@ def broken(tmp_path_factory):
         "src/GoodTest.java": junit4("GoodTest", "Module module = null;", "import org.pytorch.*;"),
         "src/TypoTest.java": junit4("TypoTest", 'int x = "é";', "import org.pytorch.*;"),
         "src/HiddenTest.java": "class HiddenTest { @org.junit.Test public void runs() {} }",
+        "src/PrivateTest.java": "class PrivateTest { @org.junit.jupiter.api.Test private void runs() {} }",
         "src/ReachingTest.java": junit4("ReachingTest", "new Helper();"),
         "src/Helper.java": "class Helper { Screen screen; }",
         "src/Screen.java": "class Screen { int layout = R.layout.main; }",
@@ -46,6 +48,7 @@ def test_a_broken_file_fails_only_the_tests_that_reach_it(broken):
         ("src.TypoTest.java", ["src/TypoTest.java:4: error: Type mismatch", '>    4 |     int x = "é";']),
         ("src.WrongTest.kt", ["src/WrongTest.kt:2: error: "]),
         ("src.HiddenTest.java", ["must be public"]),
+        ("src.PrivateTest.java", ["runs()' must not be private"]),
         (
             "src.ReachingTest.java",
             ["src/Screen.java:1: error", "ReachingTest.java -> Helper.java -> Screen.java"],
@@ -170,5 +173,22 @@ def test_a_download_that_fails_says_why_and_is_not_kept(repository, tmp_path):
     "fetch", [android.androidx_test, lambda: libraries.resolve(["androidx.core:core:1.0.0"])]
 )
 def test_androidx_that_is_not_found_names_googles_repository(repository, fetch):
-    with pytest.raises(SetupError, match=f'Google.*{jars.MIRROR_VARIABLE}="central ADDRESS"'):
+    with pytest.raises(SetupError, match=f'(?s)Google.*gradlew.*{jars.MIRROR_VARIABLE}="central ADDRESS"'):
         fetch()
+
+
+def test_androidx_comes_from_a_second_repository(tmp_path, monkeypatch, serve_folder):
+    for line, file in zip(
+        (jars.PINS / "androidx.txt").read_text().splitlines(), jars.pinned("androidx"), strict=True
+    ):
+        group, name, version, *_ = jars.Artifact.parse(line.split()[0])
+        folder = tmp_path.joinpath("google", *group.split("."), name, version)
+        folder.mkdir(parents=True)
+        shutil.copy(file, folder)
+    monkeypatch.setenv("PYJVM_TORCH_CACHE", str(tmp_path / "cache"))
+    addresses = [serve_folder(tmp_path / name) for name in ("central", "google")]
+    monkeypatch.setenv(jars.MIRROR_VARIABLE, " ".join(addresses))
+    fetched = jars.pinned("androidx")
+    assert fetched[0].is_relative_to(tmp_path / "cache")
+    monkeypatch.setenv(jars.MIRROR_VARIABLE, addresses[0])
+    assert jars.pinned("androidx") == fetched

@@ -60,7 +60,7 @@ def test_target_and_runtime_reach_java_fixtures_and_plain_loads(tmp_path):
         "pyjvm_target = full:1.13.1",
         "LoadTest.java": junit4("LoadTest", load + in_worker),
         "test_load.py": """
-            import psutil
+            import psutil, pytest
             from pyjvm_torch import Module
 
             def test_plain():
@@ -68,6 +68,8 @@ def test_target_and_runtime_reach_java_fixtures_and_plain_loads(tmp_path):
 
             def test_fixture(pyjvm_load):
                 assert pyjvm_load("full.pt")(1) == 2 and psutil.Process().children()
+                with pytest.raises(ValueError, match="The nearest names: full.pt"):
+                    pyjvm_load("ful.pt")
             """,
     }
     torch.jit.script(AddOne()).save(write(tmp_path, files) / "full.pt")

@@ -101,7 +101,7 @@ def pyjvm_load(pytestconfig: pytest.Config) -> Iterator[Callable[..., Module]]:
     with contextlib.ExitStack() as modules:
 
         def load(name: str | os.PathLike[str], **options: Any) -> Module:
-            path = Path(name) if Path(name).is_absolute() else _project(pytestconfig).assets / name
+            path = Path(name) if Path(name).is_absolute() else _project(pytestconfig).asset(name)
             return modules.enter_context(Module.load(path, **options))
 
         yield load

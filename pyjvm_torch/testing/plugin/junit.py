@@ -23,23 +23,29 @@ def built(folder: str, classpath: Sequence[Path]) -> list[Path]:
     return [compile_java(host.sources(folder), classpath), files.DATA / "java" / folder]
 
 
+def _urls(paths: Iterable[Path]) -> Any:
+    import jpype
+
+    file = jpype.JClass("java.io.File")
+    return jpype.JClass("java.net.URL")[:]([file(str(path)).toURI().toURL() for path in paths])
+
+
 class JUnit:
     def __init__(self, frameworks: Sequence[Path], scratch: Path) -> None:
-        """``frameworks`` join JUnit, ahead of the project's own classes."""
+        """``frameworks`` come ahead of the project's own classes and libraries."""
         import jpype
 
         needs = [*jars.pinned("junit"), *jars.pinned("asm")]
-        classpath = [*built("junit", needs), *needs, *frameworks]
+        classpath = [*built("junit", needs), *needs]
         jvm.start()
-        file = jpype.JClass("java.io.File")
-        urls = jpype.JClass("java.net.URL")[:]([file(str(path)).toURI().toURL() for path in classpath])
-        self._frameworks = jpype.JClass("java.net.URLClassLoader")(urls)
-        self.loader = self.framework_class("pyjvm.junit.ProjectLoader")(str(scratch))
+        own = jpype.JClass("java.net.URLClassLoader")(_urls(classpath))
+        loader = jpype.JClass("pyjvm.junit.ProjectLoader", loader=own)
+        self.loader = loader(_urls(frameworks), str(scratch))
 
-    def framework_class(self, name: str) -> Any:
+    def jclass(self, name: str) -> Any:
         import jpype
 
-        return jpype.JClass(name, loader=self._frameworks)
+        return jpype.JClass(name, loader=self.loader)
 
     def add(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -47,9 +53,9 @@ class JUnit:
 
     def tests_of(self, class_name: str) -> list[Test]:
         with jvm.java_errors():
-            rows = self.framework_class("pyjvm.junit.Plans").list(self.loader, class_name)
+            rows = self.jclass("pyjvm.junit.Plans").list(self.loader, class_name)
             return [Test(*map(str, row)) for row in rows]
 
     def execute(self, class_name: str, keys: list[str]) -> Execution:
         with jvm.java_errors():
-            return Execution(self.framework_class("pyjvm.junit.Run")(self.loader, class_name, keys), keys)
+            return Execution(self.jclass("pyjvm.junit.Run")(self.loader, class_name, keys), keys)

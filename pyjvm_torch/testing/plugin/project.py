@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -65,6 +67,13 @@ class Project:
         self._set_property("pyjvm.assets", str(folder))
         return folder
 
+    def asset(self, name: str | os.PathLike[str]) -> Path:
+        if not (self.assets / name).is_file():
+            present = [file.relative_to(self.assets).as_posix() for file in assets.files_in(self.assets)]
+            nearest = ", ".join(difflib.get_close_matches(os.fspath(name), present, cutoff=0)) or "none"
+            raise UsageError(f"pyjvm_assets has no {os.fspath(name)!r}. The nearest names: {nearest}.")
+        return self.assets / name
+
     @cached_property
     def _frameworks(self) -> list[Path]:
         if self.settings.android_sdk:
@@ -97,7 +106,8 @@ class Project:
         """JUnit, with the assets in place: no code of the project's may run without them."""
         folder = self.assets if self.settings.assets else None
         if self.settings.android_sdk:
-            sandbox.write_app(self._scratch, self.settings.android_sdk, folder)
+            package = sandbox.application_id(self.settings.sources)
+            sandbox.write_app(self._scratch, package, self.settings.android_sdk, folder)
         return self._junit
 
     def _compile(self, source: Source, together_with: list[Source]) -> None:
@@ -175,8 +185,6 @@ class Project:
             self._sandbox.resume()
 
     def _find_class(self, name: str) -> Any:
-        import jpype
-
         if source := self.index.declaring(name):
             self._compile(source, [])
         loader = self._ready.loader
@@ -184,4 +192,4 @@ class Project:
             return None
         if name.startswith("android.") or (self.settings.android_sdk and not sandbox.is_shared(name)):
             return self.sandbox.jclass(name)
-        return jpype.JClass(name, loader=loader)
+        return self._ready.jclass(name)

@@ -99,7 +99,9 @@ def _trimmed(stack: list[str], index: Index) -> list[str]:
             for number, (line, owner) in enumerate(zip(block, owners, strict=True))
             if number in own or (number < max(own, default=len(block)) and not _MACHINERY.match(owner))
         ]
-        kept += frames[:_FRAMES_SHOWN]
-        if len(frames) > _FRAMES_SHOWN:
-            kept.append(f"\t... {len(frames) - _FRAMES_SHOWN} more")
+        # A recursion is shown once.
+        shown = list(dict.fromkeys(frames))[:_FRAMES_SHOWN]
+        kept += shown
+        if len(frames) > len(shown):
+            kept.append(f"\t... {len(frames) - len(shown)} more")
     return kept

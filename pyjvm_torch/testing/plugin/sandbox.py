@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -84,12 +85,23 @@ def classpath(sdk: int, scratch: Path) -> list[Path]:
     return [scratch / "robolectric", *built("android", [*jars.pinned("junit"), *jars.pinned("robolectric")])]
 
 
-def write_app(scratch: Path, sdk: int, assets: Path | None) -> None:
+def application_id(sources: Iterable[Path]) -> str:
+    """That of the Gradle module which holds the sources, since tests compare ``getPackageName()`` with it."""
+    modules = {folder.parent for source in sources for folder in source.parents if folder.name == "src"}
+    builds = sorted(build for module in modules for build in module.glob("build.gradle*") if build.is_file())
+    text = "\n".join(build.read_text(encoding="utf-8", errors="replace") for build in builds)
+    for key in ("applicationId", "namespace"):
+        if found := re.search(rf"""(?:^|[{{;])\s*{key}\s*[=(]?\s*["']([\w.]+)["']""", text, re.M | re.ASCII):
+            return found[1]
+    return "org.robolectric.default"
+
+
+def write_app(scratch: Path, package: str, sdk: int, assets: Path | None) -> None:
     (scratch / "AndroidManifest.xml").write_text(
-        f'<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="{apk.PACKAGE}">'
+        f'<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="{package}">'
         f'<uses-sdk android:targetSdkVersion="{sdk}"/><application/></manifest>'
     )
-    apk.write(scratch / "app.apk", sdk, assets)
+    apk.write(scratch / "app.apk", package, sdk, assets)
 
 
 class Sandbox:
@@ -124,7 +136,7 @@ class Sandbox:
 
         if self._environment is None:
             with jvm.java_errors():
-                environment = self._junit.framework_class("pyjvm.android.Environment")(self._junit.loader)
+                environment = self._junit.jclass("pyjvm.android.Environment")(self._junit.loader)
                 self._loader = environment.loader()
             self._environment = environment
             # Robolectric finds its native libraries and fonts through this.

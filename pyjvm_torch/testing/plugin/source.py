@@ -132,7 +132,9 @@ class Source:
 
     @property
     def uses_android(self) -> bool:
-        return bool(re.search(r"(?<![\w.])(android|androidx\.test|org\.robolectric)\.\w", self.code))
+        return bool(
+            re.search(r"(?<![\w.])(android|androidx\.(test|annotation)|org\.robolectric)\.\w", self.code)
+        )
 
     def line_of(self, name: str) -> int:
         """Where a method or class of this name is declared, counting from 1."""

@@ -35,6 +35,7 @@ public final class Plans {
   private static final Pattern IDENTITY_HASH = Pattern.compile("(@|%40)[0-9a-f]{5,8}\\b");
 
   private static final String DETECT = "junit.jupiter.extensions.autodetection.";
+  private static final String CRITICAL = "junit.platform.discovery.issue.severity.critical";
 
   private Plans() {}
 
@@ -53,7 +54,12 @@ public final class Plans {
   }
 
   private static String[][] list(Class<?> testClass) {
-    TestPlan plan = launcher().discover(request(testClass).build());
+    LauncherDiscoveryRequestBuilder request = request(testClass);
+    // JUnit 5 would only log that it passes over a test that is private or returns a value.
+    if (request.build().getConfigurationParameters().get(CRITICAL).isEmpty()) {
+      request.configurationParameter(CRITICAL, "warning");
+    }
+    TestPlan plan = launcher().discover(request.build());
     Map<String, String[]> rows = new LinkedHashMap<>();
     for (TestIdentifier leaf : leaves(plan)) {
       String[] row = {key(leaf.getUniqueId()), className(plan, leaf, testClass), name(leaf)};

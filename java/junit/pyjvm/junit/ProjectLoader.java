@@ -9,7 +9,10 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Loads a project's own classes and libraries. It grows as more of the sources are compiled. */
+/**
+ * Loads a project's own classes and libraries, and grows as more of the sources are compiled. It
+ * loads Robolectric too, whose runners look for test classes in their own loader.
+ */
 public final class ProjectLoader extends URLClassLoader {
   static {
     registerAsParallelCapable();
@@ -17,9 +20,13 @@ public final class ProjectLoader extends URLClassLoader {
 
   private final Path redirected;
 
+  /** Finds only the frameworks' files, which are many and are left as they are. */
+  private final URLClassLoader frameworkFiles;
+
   /** Class files that call {@code System.exit} are rewritten into the folder {@code scratch}. */
-  public ProjectLoader(String scratch) {
-    super(new URL[0], ProjectLoader.class.getClassLoader());
+  public ProjectLoader(URL[] frameworks, String scratch) {
+    super(frameworks, ProjectLoader.class.getClassLoader());
+    frameworkFiles = new URLClassLoader(frameworks, null);
     redirected = Path.of(scratch);
   }
 
@@ -29,7 +36,7 @@ public final class ProjectLoader extends URLClassLoader {
 
   @Override
   protected Class<?> findClass(String name) throws ClassNotFoundException {
-    byte[] classFile = withoutExits(super.findResource(name.replace('.', '/') + ".class"));
+    byte[] classFile = withoutExits(name.replace('.', '/') + ".class");
     return classFile == null
         ? super.findClass(name)
         : defineClass(name, classFile, 0, classFile.length);
@@ -38,10 +45,9 @@ public final class ProjectLoader extends URLClassLoader {
   /** Robolectric defines classes anew, from what this finds. */
   @Override
   public URL findResource(String name) {
-    URL found = super.findResource(name);
-    byte[] classFile = name.endsWith(".class") ? withoutExits(found) : null;
+    byte[] classFile = name.endsWith(".class") ? withoutExits(name) : null;
     if (classFile == null) {
-      return found;
+      return super.findResource(name);
     }
     try {
       return Files.write(Files.createTempFile(redirected, null, ".class"), classFile)
@@ -52,7 +58,9 @@ public final class ProjectLoader extends URLClassLoader {
     }
   }
 
-  private static byte[] withoutExits(URL classFile) {
+  private byte[] withoutExits(String fileName) {
+    URL classFile =
+        frameworkFiles.findResource(fileName) == null ? super.findResource(fileName) : null;
     if (classFile == null) {
       return null;
     }

@@ -31,7 +31,8 @@ public class FrameworkTest {
   private final Context context = ApplicationProvider.getApplicationContext();
 
   @Test
-  public void runsOnTheChosenLevel() {
+  public void runsAsTheAppOnTheChosenLevel() {
+    assertEquals("com.acme.camera", context.getPackageName());
     assertEquals(35, Build.VERSION.SDK_INT);
   }
 

@@ -67,20 +67,17 @@ def main(host_python: str) -> None:
     from pyjvm_torch.engine.copying import CopyingEndpoint
     from pyjvm_torch.engine.service import Service
 
-    endpoint = CopyingEndpoint(Service(lambda name: _build_native(host_python, name)))
     shared = SharedFile()
+    endpoint = CopyingEndpoint(Service(lambda name: _build_native(host_python, name)), shared.at_least)
     path = os.fsencode(shared.path)
     os.write(replies, _GREETING + LENGTH.pack(len(path)) + path)
     while doorbell := os.read(0, LENGTH.size):
         (request_size,) = LENGTH.unpack(doorbell)
         # Ctrl-C ends a worker that is in a call, which nothing else can cut short, and spares an idle one.
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-        reply = endpoint.answer(shared.at_least(request_size), request_size)
+        reply_size = endpoint.answer(request_size)
         _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
-        end = request_size + len(reply)
-        shared.at_least(end)[request_size:end] = reply
-        os.write(replies, LENGTH.pack(len(reply)))
-        del reply
+        os.write(replies, LENGTH.pack(reply_size))
     # Tearing torch down takes most of a second, and nobody is left to wait for it.
     os._exit(0)
 

@@ -36,7 +36,7 @@ class Artifact(NamedTuple):
         return "-".join(filter(None, (self.name, self.version, self.classifier))) + f".{self.packaging}"
 
 
-def pinned(group: str, folder: Path = PINS) -> list[Path]:
+def pinned(group: str, folder: Path | None = None) -> list[Path]:
     """The files listed in ``<group>.txt``, in order, downloaded on first use."""
     return [_fetch(artifact, digest) for artifact, digest in _pins(group, folder)]
 
@@ -45,8 +45,8 @@ def is_cached(group: str) -> bool:
     return all((cache.root() / "jars" / _entry_name(*pin)).is_dir() for pin in _pins(group))
 
 
-def _pins(group: str, folder: Path = PINS) -> list[tuple[Artifact, str]]:
-    lines = (folder / f"{group}.txt").read_text(encoding="utf-8").splitlines()
+def _pins(group: str, folder: Path | None = None) -> list[tuple[Artifact, str]]:
+    lines = ((folder or PINS) / f"{group}.txt").read_text(encoding="utf-8").splitlines()
     return [(Artifact.parse(coordinate), digest) for coordinate, digest in map(str.split, lines)]
 
 

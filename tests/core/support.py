@@ -10,6 +10,7 @@ import time
 import zipfile
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from torch.jit.mobile import _backport_for_mobile_to_buffer
@@ -116,6 +117,13 @@ def java_command(main_class, *arguments, options=()):
     programs = javac.compile_java(sorted(Path(__file__).with_name("java").glob("*.java")), runtime)
     classpath = os.pathsep.join(map(str, [*runtime, programs]))
     return [str(java.find().executable), *options, "-cp", classpath, main_class, *map(str, arguments)]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def eventually(condition, seconds=30):

@@ -106,6 +106,7 @@ def test_use_after_fork_raises_and_both_processes_exit(model_files):
     assert (result.returncode, result.stdout) == (0, "5 2.0\n"), result.stderr
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("runtime", "rounds"), [("host", 3_000_000), (sys.executable, 2**62)], ids=["in-process", "worker"]
 )

@@ -41,6 +41,7 @@ def entries(folder):
     return [path.name for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"]
 
 
+@pytest.mark.fault
 def test_a_filled_cache_needs_no_network_and_no_write(mirror, own_cache):
     assert not jars.is_cached("demo")
     (jar,) = jars.pinned("demo")
@@ -85,6 +86,7 @@ def test_the_mirror_in_mavens_settings_is_used(mirror, tmp_path, monkeypatch):
     assert jars.repositories() == [mirror.url]
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     "damage",
     [
@@ -99,6 +101,7 @@ def test_a_damaged_entry_is_built_again(mirror, damage):
     assert jars.pinned("demo")[0].read_bytes() == CONTENT
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("interruption", "raised"),
     [
@@ -116,6 +119,7 @@ def test_an_interrupted_build_leaves_nothing(own_cache, interruption, raised):
     assert entries(own_cache) == []
 
 
+@pytest.mark.fault
 def test_what_a_killed_build_left_is_not_taken_for_whole(own_cache):
     for name in ("one", "one.partial"):
         (own_cache / "things" / name).mkdir(parents=True)
@@ -124,6 +128,7 @@ def test_what_a_killed_build_left_is_not_taken_for_whole(own_cache):
     assert [path.name for path in folder.glob("[!.]*")] == ["whole"]
 
 
+@pytest.mark.fault
 def test_a_cache_that_cannot_be_written_is_named(own_cache):
     own_cache.write_text("a file where the folder should be")
     with pytest.raises(SetupError, match="Cannot write to the cache at .*PYJVM_TORCH_CACHE"):

@@ -11,7 +11,7 @@ import pytest
 
 from pyjvm_torch import Module, SetupError
 from tests.core.models import Tensors
-from tests.core.support import eventually, java_command
+from tests.core.support import eventually, is_gone, java_command
 
 
 @pytest.fixture
@@ -34,13 +34,7 @@ def spinning(model_files, tmp_path):
             jvm.kill()
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
+@pytest.mark.fault
 def test_a_crash_mid_call_is_an_exception_and_a_new_load_works(spinning):
     jvm, worker = spinning
     assert not worker.net_connections(), "the worker has opened a network socket"
@@ -52,6 +46,7 @@ def test_a_crash_mid_call_is_an_exception_and_a_new_load_works(spinning):
     assert (reloaded, jvm.returncode) == ("2.0", 0)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("how", ["terminate", "kill"])
 def test_a_busy_worker_dies_with_its_jvm(spinning, how):
     if how == "kill" and sys.platform != "linux":

@@ -11,8 +11,8 @@ from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.targets import Target
 
 _INNER_UNION = re.compile(r"(?!Union\[).*\bUnion\[")
-# A Python class, named without the fields that would define it.
-_INNER_CLASS = re.compile(r"[\[, ](__torch__\.(?!torch\.classes\.)[\w.]+)[\],]")
+# A Python class, and whether the fields that define it follow.
+_CLASS = re.compile(r"\b(__torch__\.(?!torch\.classes\.)[\w.]+)(\[?)")
 _NO_UNION = "Use one type, or an Optional."
 _SHOWN = 200
 
@@ -43,10 +43,11 @@ def _in_bytecode(model: Model, target: Target) -> Iterator[_Unsupported]:
     if model.enums:
         fix = "Hold the Enum's value instead, or freeze the model so that it is folded away."
         yield _Unsupported(f"the Enum {listing(model.enums)}", fix, "isGenericDict() INTERNAL ASSERT FAILED")
-    if inner := next(filter(None, map(_INNER_CLASS.search, sorted(declared))), None):
+    tables = [[each] for each in sorted(declared)] + [function.types for function in model.functions]
+    if inner := next(filter(None, map(_undefined_class, tables)), None):
         yield _Unsupported(
             f"a NamedTuple or class inside {inner.string[:_SHOWN]}",
-            "In a signature or an attribute, use a plain tuple inside a list, dict, tuple or Optional.",
+            "Use a plain tuple inside a list, dict, tuple or Optional.",
             "" if old else f"Can't find definition for the type: {inner[1]}",
         )
     if old and (named := [each for each in built if "[NamedTuple" in each]):
@@ -58,3 +59,14 @@ def _in_bytecode(model: Model, target: Target) -> Iterator[_Unsupported]:
         yield _Unsupported(f"a Union inside {shown}", _NO_UNION, f"Error when parsing type {shown}")
     if target.release == "1.9.0" and any("Union[" in each for each in built | declared):
         yield _Unsupported("a Union", _NO_UNION, "Type Union is not supported in the parser")
+
+
+def _undefined_class(annotations: list[str]) -> re.Match[str] | None:
+    """Inside another type, the loader knows only the classes that the same table has defined before."""
+    defined = set()
+    for found in (each for annotation in annotations for each in _CLASS.finditer(annotation)):
+        if found[2]:
+            defined.add(found[1])
+        elif found.start() and found[1] not in defined:
+            return found
+    return None

@@ -105,6 +105,14 @@ class ExportedDetector(Detector):
         return boxes(x)
 
 
+class Tracker(nn.Module):
+    def forward(self, x):
+        seen = [Box(x[0], 0)]
+        for row in x.unbind(0):
+            seen.append(Box(row, len(seen)))
+        return seen[-1].corners
+
+
 class Anchors(nn.Module):
     anchors: list[Box]
 
@@ -158,7 +166,8 @@ def layers():
         "embedding": (Lookup(nn.Embedding(10, 3)), MATRIX),
         "embedding_bag": (Lookup(nn.EmbeddingBag(10, 3)), MATRIX),
         "int8_linear": (dynamic(seq(nn.Linear(4, 4))), MATRIX),
-        "named_tuples": (Detector(), MATRIX),
+        "named_tuples": (Tracker(), MATRIX),
+        "named_tuples_in_an_empty_list": (Detector(), MATRIX),
         "named_tuples_in_a_signature": (ExportedDetector(), MATRIX),
         "named_tuples_in_an_attribute": (Anchors(), MATRIX),
         "enum": (Switched(), MATRIX),

@@ -79,7 +79,7 @@ def has_xnnpack() -> bool:
 
 
 def _load_lite(content: bytes) -> Any:
-    return torch._C._load_for_lite_interpreter_from_buffer(content, None).run_method
+    return torch._C._load_for_lite_interpreter_from_buffer(content, None).run_method  # type: ignore[arg-type]
 
 
 def _load_full(content: bytes) -> Any:

@@ -48,7 +48,9 @@ def as_lite(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def as_full(function: Callable[..., Any], *arguments: Any) -> Any:
     """Inference mode, with the graph optimiser off."""
-    with _defaults() as restore, torch.inference_mode(), torch.jit.optimized_execution(False):
+    with _defaults() as restore, torch.inference_mode():
+        restore.callback(_C._set_graph_executor_optimize, _C._get_graph_executor_optimize())
+        _C._set_graph_executor_optimize(False)
         restore.callback(_C._set_qengine, _C._get_qengine())
         _C._set_qengine(_PHONE_QENGINE)
         return function(*arguments)

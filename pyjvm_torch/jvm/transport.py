@@ -123,7 +123,7 @@ class _Endpoint(Lender):
             self._debts.add(loan, np.empty(0) if (array := reference()) is None else array)
 
 
-def _holders(tensor: Tensor) -> tuple[int, int, bool]:
+def _holders(tensor: Any) -> tuple[int, int, bool]:
     """How many hold the tensor and its storage, and whether the memory is torch's own."""
     storage = tensor.untyped_storage()
     return tensor._use_count(), _storage_use_count(storage._cdata), storage.resizable()

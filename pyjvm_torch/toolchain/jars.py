@@ -128,7 +128,7 @@ def _central() -> str:
 
 
 @contextlib.contextmanager
-def _progress(file_name: str, size: int) -> Iterator[Callable[[int], object]]:
+def _progress(file_name: str, size: int) -> Iterator[Callable[[int], Any]]:
     from tqdm import tqdm
 
     with tqdm(desc=file_name, total=size, unit="B", unit_scale=True, leave=False, disable=None) as bar:

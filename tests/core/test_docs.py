@@ -1,0 +1,43 @@
+import re
+
+import pytest
+
+from tests.docs import ROOT, run_page
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "tutorial.md", "mirror.md", "commands.md", "java.md", "architecture.md"]
+)
+def test_the_examples_run(page, tmp_path):
+    run_page(page, tmp_path)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(
+        r"\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_listed_messages_are_ones_that_we_give():
+    files = [*ROOT.glob("pyjvm_torch/**/*.py"), *ROOT.glob("java/**/*.java")]
+    source = re.sub(r"""["']\s*\n\s*(\+ |f)?["']""", "", "".join(file.read_text("utf-8") for file in files))
+    cells = re.findall(r"^\| (.*?) \|", (ROOT / "docs/errors.md").read_text("utf-8"), re.MULTILINE)
+    messages = {message for cell in cells for message in re.findall(r"`(.*?)`", cell)}
+    from_the_real_classes = {"Expected IValue type"}
+    assert {message for message in messages if message not in source} == from_the_real_classes

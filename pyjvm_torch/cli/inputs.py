@@ -82,7 +82,7 @@ def read_inputs(texts: Sequence[str], method: Method, seed: int = 0) -> tuple[Tr
     reader = _Reader(seed)
     return tuple(
         to_tree(reader.argument(text, parameter.type, parameter.name), parameter.type, parameter.name)
-        for text, parameter in zip(texts, parameters)
+        for text, parameter in zip(texts, parameters, strict=False)
     )
 
 

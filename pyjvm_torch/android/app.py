@@ -36,6 +36,12 @@ class App:
             raise UsageError(
                 f"{self.folder} is not a module, but holds some. Give --app one of: {', '.join(modules)}"
             )
+        whole = self.folder.resolve()
+        for module in (folder.parent for folder in (whole, *whole.parents) if folder.name == "src"):
+            if self.is_new and (module / "src" / "main").is_dir():
+                raise UsageError(
+                    f"{self.folder} is among a module's sources. Give --app the module: {module}"
+                )
 
     @property
     def build_file(self) -> Path | None:

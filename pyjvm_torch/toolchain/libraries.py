@@ -111,7 +111,7 @@ def _with_dependencies(maven: Any, wanted: Sequence[jars.Artifact]) -> list[Any]
         known = {(root.groupId, root.artifactId) for root in roots}
         new = [each for each in ranged if (each.groupId, each.artifactId) not in known]
         if not new:
-            unique = {}
+            unique: dict[tuple[str, str, str], Any] = {}
             for each in found:
                 unique.setdefault((each.groupId, each.artifactId, each.classifier), each)
             return list(unique.values())

@@ -212,6 +212,7 @@ def test_bad_input_writes_nothing(android, app, tmp_path):
     assert "not a Java package" in android(models.scale(), "--package", "a.class", status=2)
     assert "not a Java package" in android(models.scale(), "--package", "../x", status=2)
     assert str(app) in android(models.scale(), folder=app.parent, status=2)
+    assert "among a module's sources" in android(models.scale(), folder=app / "src/main", status=2)
     android(tmp_path / "absent.ptl", status=2)
     android(status=2)
     assert state(app) == before

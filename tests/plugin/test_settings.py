@@ -103,7 +103,7 @@ def test_the_decoder_example_passes_and_then_compiles_nothing(tmp_path):
         import sys
 
         def refuse(event, arguments):
-            if event == "subprocess.Popen" and "pyjvm" in str(arguments[1]):
+            if event == "subprocess.Popen" and any(name in str(arguments[1]) for name in ("java", "_boot")):
                 raise SystemExit(f"A warm run started {arguments[1]}")
 
         sys.addaudithook(refuse)

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from pyjvm_torch.engine import quiet_idle_threads
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.terminal import printable
 
@@ -56,6 +57,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    quiet_idle_threads()
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
         status: int = arguments.run(arguments)

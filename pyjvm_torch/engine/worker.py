@@ -21,6 +21,7 @@ import warnings
 from pathlib import Path
 
 from pyjvm_torch import files
+from pyjvm_torch.engine import quiet_idle_threads
 from pyjvm_torch.errors import SetupError
 
 LENGTH = struct.Struct(">i")
@@ -58,9 +59,13 @@ class SharedFile:
 
 def main(host_python: str) -> None:
     _die_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C ends a worker that is in a call, which nothing else can cut short. It spares an idle one, and
+    # one whose parent is a background job that ignores it.
+    idle = _signal.SIG_IGN
+    busy = idle if _signal.signal(signal.SIGINT, idle) == idle else _signal.SIG_DFL
     replies = _take_standard_output()
     faulthandler.enable()
+    quiet_idle_threads()
     # Old releases warn about their own dependencies on import.
     warnings.simplefilter("ignore")
 
@@ -73,10 +78,9 @@ def main(host_python: str) -> None:
     os.write(replies, _GREETING + LENGTH.pack(len(path)) + path)
     while doorbell := os.read(0, LENGTH.size):
         (request_size,) = LENGTH.unpack(doorbell)
-        # Ctrl-C ends a worker that is in a call, which nothing else can cut short, and spares an idle one.
-        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+        _signal.signal(_signal.SIGINT, busy)
         reply_size = endpoint.answer(request_size)
-        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+        _signal.signal(_signal.SIGINT, idle)
         os.write(replies, LENGTH.pack(reply_size))
     # Tearing torch down takes most of a second, and nobody is left to wait for it.
     os._exit(0)

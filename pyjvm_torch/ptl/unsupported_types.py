@@ -11,8 +11,8 @@ from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.targets import Target
 
 _INNER_UNION = re.compile(r"(?!Union\[).*\bUnion\[")
-# A Python class, and whether the fields that define it follow.
-_CLASS = re.compile(r"\b(__torch__\.(?!torch\.classes\.)[\w.]+)(\[?)")
+# A Python class, and whether the fields that define it follow. A lowered module's name only ends in one.
+_CLASS = re.compile(r"(?<![\w.])(__torch__\.(?!torch\.classes\.)[\w.]+)(\[?)")
 _NO_UNION = "Use one type, or an Optional."
 _SHOWN = 200
 

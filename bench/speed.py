@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -40,7 +41,7 @@ def from_java(path: Path, tensor: torch.Tensor, count: int, runtime: str = "host
 
 
 def djl(folder: Path) -> Iterator[Row]:
-    if (sys.platform, os.uname().machine) != ("linux", "x86_64"):
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         print("| not measured: DJL's pinned build is for Linux on x86-64 | | | | |")
         return
     libraries = jars.pinned("djl", HERE)
@@ -99,16 +100,17 @@ def containers(folder: Path) -> Iterator[Row]:
                 calls(partial(Module.load(path), value), count),
                 calls(partial(_load_for_lite_interpreter(path), value), count),
                 8,
+                rounds=15,
             )
 
 
 def mobilenet(folder: Path) -> Iterator[Row]:
     generate = [sys.executable, "-m", "pyjvm_torch", "assets", "--out", folder, "--only", "mobilenet_v2"]
-    subprocess.run(generate, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(generate, capture_output=True, check=True)
     path, image = folder / "mobilenet_v2.ptl", torch.rand(1, 3, 224, 224)
-    alone = calls(partial(_load_for_lite_interpreter(path), image), 10)
+    alone = calls(partial(_load_for_lite_interpreter(path), image), 5)
     for name, runtime, target in [("in process", "host", 1.02), ("by the worker", sys.executable, 1.05)]:
-        ours = from_java(path, image, 10, runtime)
+        ours = from_java(path, image, 5, runtime)
         yield Row(f"MobileNetV2 from Java {name}, against torch", ours, alone, target, rounds=81)
 
 

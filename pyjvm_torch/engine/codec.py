@@ -61,7 +61,11 @@ class Encoder:
     def value(self, frame: bytearray, tree: Tree) -> None:
         code = _CODES.get(type(tree))
         if code == _TENSOR:
-            self.tensor(frame, tree)
+            if not (head := self.tensor_head(tree)):
+                tree = tree.contiguous()
+                head = self.tensor_head(tree)
+            frame += head
+            self.memory(frame, tree)
         elif code is None:
             self.other(frame, tree)
         elif code in _SCALARS:
@@ -93,17 +97,16 @@ class Encoder:
             for item in items:
                 self.value(frame, item)
 
-    def tensor(self, frame: bytearray, tensor: torch.Tensor) -> None:
+    def tensor_head(self, tensor: torch.Tensor) -> bytes:
+        """What comes before a tensor's memory; nothing if that is in none of Java's formats."""
         shape = tensor.shape
         rank = len(shape)
-        memory_format = CONTIGUOUS
-        contiguous = tensor.is_contiguous()
-        if rank > 3 and (self._channels_last_first or not contiguous):
-            memory_format = layout.channels_last_format(tensor, rank) or CONTIGUOUS
-        if not contiguous and memory_format == CONTIGUOUS:
-            tensor = tensor.contiguous()
-        frame += _TENSOR_HEADS[rank].pack(_TENSOR, DTYPE_CODES[tensor.dtype], memory_format, rank, *shape)
-        self.memory(frame, tensor)
+        memory_format = CONTIGUOUS if tensor.is_contiguous() else None
+        if rank > 3 and (self._channels_last_first or not memory_format):
+            memory_format = layout.channels_last_format(tensor, rank) or memory_format
+        if not memory_format:
+            return b""
+        return _TENSOR_HEADS[rank].pack(_TENSOR, DTYPE_CODES[tensor.dtype], memory_format, rank, *shape)
 
     def memory(self, frame: bytearray, tensor: torch.Tensor) -> None:
         start = tensor.data_ptr()

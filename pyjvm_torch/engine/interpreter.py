@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import warnings
 from collections.abc import Callable, Sequence
@@ -44,7 +45,7 @@ class Interpreter:
         except Exception as error:
             raise Failure(
                 Throw.CPP,
-                f"{self._explained(error)}\ntorch {torch.__version__} cannot load this file. "
+                f"{self.explained(error)}\ntorch {torch.__version__} cannot load this file. "
                 "Run `pyjvm-torch check` on it, or export it again.",
             ) from None
 
@@ -58,16 +59,17 @@ class Interpreter:
         prepared = self._checks[name](arguments)
         if name in self._refusals:
             raise Failure(Throw.CPP, self._refusals[name])
-        return self.call_checked(name, prepared)
-
-    def call_checked(self, name: str, prepared: tuple[Any, ...]) -> Tree:
         try:
             result = self._as_phone(self._run, name, prepared)
         except Exception as error:
-            raise self._explained(error) from None
+            raise self.explained(error) from None
         return result_tree(result, self.methods[name].returns)
 
-    def _explained(self, error: Exception) -> Failure:
+    def runner(self, name: str) -> Callable[[tuple[Any, ...]], Any]:
+        """Runs a method on arguments that have been checked, and gives what torch gives."""
+        return functools.partial(self._as_phone, self._run, name)
+
+    def explained(self, error: Exception) -> Failure:
         if trapped := self._trap_message(str(error)):
             return Failure(Throw.CPP, trapped)
         failure = from_torch(error)

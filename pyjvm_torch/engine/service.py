@@ -17,7 +17,7 @@ from pyjvm_torch.engine.failures import Failure, Throw, from_torch
 from pyjvm_torch.engine.interpreter import Interpreter
 from pyjvm_torch.engine.layout import MEMORY
 from pyjvm_torch.engine.loaders import check_loader
-from pyjvm_torch.engine.results import c_string
+from pyjvm_torch.engine.results import c_string, result_tree
 from pyjvm_torch.engine.values import Tree
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.ptl import Target, admit
@@ -26,10 +26,26 @@ FORWARD, RUN_METHOD, LOAD, DESTROY, SET_THREADS, PARAMETER_TYPES = range(6)
 # A request is an operation, a module's handle, and then the items of its arguments.
 REQUEST_HEAD = struct.Struct("<Bq")
 
-Repeater = Callable[[tuple[torch.Tensor, ...]], tuple[int, Tree]]
-
 # The state that a call swaps in is process-wide, so it is one lock for every service.
-_lock = threading.RLock()
+LOCK = threading.RLock()
+
+
+class CheckedCall:
+    """The steps of a call, for as many other tensors: the argument check tells no two tensors apart."""
+
+    def __init__(self, interpreter: Interpreter, name: str) -> None:
+        self._interpreter = interpreter
+        self._returns = interpreter.methods[name].returns
+        self.run = interpreter.runner(name)
+
+    def failed(self, error: Exception) -> tuple[int, Tree]:
+        return _thrown(self._interpreter.explained(error))
+
+    def returned(self, result: object) -> tuple[int, Tree]:
+        try:
+            return 0, result_tree(result, self._returns)
+        except (Error, MemoryError) as error:
+            return _thrown(error)
 
 
 class Service:
@@ -41,7 +57,7 @@ class Service:
     def answer(self, operation: int, handle: int, arguments: Sequence[Tree]) -> tuple[int, Tree]:
         """Return 0 and the result, or the exception to throw and its message."""
         try:
-            with _lock:
+            with LOCK:
                 if operation == FORWARD:
                     return 0, self._modules[handle].call("forward", arguments, True)
                 if operation == RUN_METHOD:
@@ -50,26 +66,13 @@ class Service:
         except (Error, MemoryError) as error:
             return _thrown(error)
 
-    def repeater(self, operation: int, handle: int, arguments: Sequence[Tree]) -> Repeater | None:
-        """For a call on tensors that has succeeded: what answers it again, for as many other tensors.
-
-        The argument check tells no two tensors apart, so its verdict stands for them all.
-        """
+    def checked_call(self, operation: int, handle: int, arguments: Sequence[Tree]) -> CheckedCall | None:
+        """For a request that has succeeded, if it was a call on nothing but tensors."""
         if operation not in (FORWARD, RUN_METHOD):
             return None
         name, inputs = ("forward", arguments) if operation == FORWARD else (arguments[0], arguments[1:])
-        if not all(type(value) is torch.Tensor for value in inputs):
-            return None
-        call = self._modules[handle].call_checked
-
-        def repeat(tensors: tuple[torch.Tensor, ...]) -> tuple[int, Tree]:
-            try:
-                with _lock:
-                    return 0, call(name, tensors)
-            except (Error, MemoryError) as error:
-                return _thrown(error)
-
-        return repeat
+        only_tensors = all(type(value) is torch.Tensor for value in inputs)
+        return CheckedCall(self._modules[handle], name) if only_tensors else None
 
     def _manage(self, operation: int, handle: int, arguments: Sequence[Tree]) -> Tree:
         if operation == LOAD:

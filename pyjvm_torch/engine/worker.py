@@ -44,7 +44,9 @@ class SharedFile:
                     self._descriptor = os.dup(file.fileno())
             self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
         else:
-            self._descriptor, self.path = tempfile.mkstemp(prefix="pyjvm-torch-")
+            # Not mkstemp: Windows lets Java open a file for deletion only if it was opened so here too.
+            self._file = tempfile.NamedTemporaryFile(prefix="pyjvm-torch-")  # noqa: SIM115
+            self._descriptor, self.path = self._file.fileno(), self._file.name
         self._view = memoryview(b"")
 
     def at_least(self, size: int) -> memoryview:

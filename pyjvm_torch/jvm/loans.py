@@ -93,8 +93,10 @@ class Debts:
         self._open: dict[int, _Debt] = {}
         self.finished: list[_Debt] = []
 
-    def add(self, loan: int, array: Array, _: Form | None = None) -> None:
-        debt = self._open[loan] = _Debt(array, self.finished.append)
+    def add(self, loan: int, array: Array | None, _: Form | None = None) -> None:
+        """The loan is finished when the array goes, and so at once if there is none."""
+        watched = np.empty(0) if array is None else array
+        debt = self._open[loan] = _Debt(watched, self.finished.append)
         debt.loan = loan
 
     def give_back(self, frame: bytearray) -> None:

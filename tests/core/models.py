@@ -158,6 +158,15 @@ class Tensors(torch.nn.Module):
         return torch.quantize_per_tensor(x, 0.1, 0, torch.quint8)
 
     @export
+    def by_sign(self, x: Tensor) -> Tensor:
+        """What it returns depends on the input's values alone, so every request looks the same."""
+        if x[0, 0] > 0:
+            return x.t()
+        if x[0, 0] < 0:
+            return x > 0
+        return x.reshape([3]) if x[0, 1] > 0 else x.double()
+
+    @export
     def fresh(self, count: int) -> Tensor:
         return torch.ones(count)
 

@@ -195,3 +195,17 @@ def test_a_small_result_that_is_a_view_of_an_input_sees_later_writes(load, engin
     whole = load(Echo)(x)
     x += 1
     assert {float(view.flatten()[0]) for view in (*views[:2], whole)} == {float(engine.in_process)}
+
+
+def test_a_repeated_request_may_have_another_outcome_each_time(load):
+    tensors = load(Tensors)
+    positive, negative, failing, zero = (
+        torch.tensor([row, [2.0, 3]]) for row in ([1, 4], [-1, 4], [0, 4], [0, 0])
+    )
+    for _ in range(3):
+        assert_same(tensors.run_method("by_sign", zero).unwrap(), zero.double())
+        assert_same(tensors.run_method("by_sign", positive).unwrap(), positive.t())
+        with throws(IAE, "at::Tensor scalar type Bool is not supported"):
+            tensors.run_method("by_sign", negative)
+        with throws(CPP, "shape '[3]' is invalid"):
+            tensors.run_method("by_sign", failing)

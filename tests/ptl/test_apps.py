@@ -10,6 +10,7 @@ from tests.ptl.support import computing, lite
 LITE = "org.pytorch:pytorch_android_lite"
 APPLICATION = "plugins { id 'com.android.application' }\n"
 DEPENDS = f"dependencies {{ implementation '{LITE}:2.1.0' }}\n"
+NEWER_HELPERS = "api 'org.pytorch:pytorch_android_torchvision_lite:2.1.0'"
 MINIFIED = """android { buildTypes { release {
     minifyEnabled true
     proguardFiles getDefaultProguardFile('a.txt'),
@@ -101,6 +102,29 @@ SPELLINGS = {
     "catalogue version": kotlin(f'api("{LITE}:${{libs.versions.py.torch.get()}}")') | catalogue(""),
     "library module": groovy("implementation project(':ml:core')")
     | {"ml/core/build.gradle": f"api '{LITE}:1.13.1'"},
+    "three strings": kotlin('implementation("org.pytorch", "pytorch_android_lite", "1.13.1")'),
+    "applied script": groovy("", "apply from: rootProject.file('ml/deps.gradle')")
+    | {"ml/deps.gradle": f"apply from: '../ml/deps.gradle'\ndef v = '1.13.1'\napi \"{LITE}:$v\""},
+    "strict": groovy(f"api '{LITE}:1.13.1!!'\n{NEWER_HELPERS}"),
+    "strict block": groovy(f"api('{LITE}') {{\nversion {{ strictly '1.13.1' }}\n}}\n{NEWER_HELPERS}"),
+    "strict in a catalogue": groovy(f"api libs.torch\n{NEWER_HELPERS}")
+    | catalogue(f'torch = {{ module = "{LITE}", version.strictly = "1.13.1" }}'),
+    "forced": groovy(f"api '{LITE}:2.1.0'\n{NEWER_HELPERS}")
+    | {
+        "build.gradle": f"allprojects {{ configurations.all {{ resolutionStrategy.force '{LITE}:1.13.1' }} }}"
+    },
+    "useVersion": kotlin(
+        f'api("{LITE}:2.1.0")',
+        "resolutionStrategy.eachDependency {\n"
+        'if (requested.group == "org.pytorch") { useVersion("1.13.1") }\n'
+        'if (requested.group == "other") { useVersion("1.9.0") } }',
+    ),
+    "modules that do not ship": groovy(
+        f"api '{LITE}:1.13.1'\nandroidTestImplementation project(':kit')\nwearApp(project(':kit'))"
+    )
+    | {"kit/build.gradle": DEPENDS},
+    "dynamic feature": groovy("", "android { dynamicFeatures = [':ml'] }")
+    | {"ml/build.gradle": f"api project(':app')\napi '{LITE}:1.13.1'"},
     "project accessor": kotlin("implementation(projects.mlCore)")
     | {"ml-core/build.gradle": f"api '{LITE}:1.13.1'"},
 }
@@ -170,6 +194,28 @@ def test_every_shipped_model_is_checked(project, command, sample):
     assert (status, result["errors"]) == (1, 1)
 
 
+def test_models_in_an_asset_pack(project):
+    app = groovy(f"api '{LITE}:2.1.0'", 'android { assetPacks += listOf(":pack") }')
+    assert codes(project(app | {"pack/build.gradle": "", "pack/src/main/assets/a.ptl": ""})) == [
+        "error empty-file"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "targets"),
+    [
+        (f"api '{LITE}:1.13.1'\ndebugImplementation '{LITE}:2.1.0'", ["lite:1.13.1", "lite:2.1.0"]),
+        (
+            f"if (small) {{ api '{LITE}:1.13.1' }} else {{\napi 'org.pytorch:pytorch_android:2.1.0'\n}}",
+            ["full:2.1.0", "lite:1.13.1"],
+        ),
+    ],
+)
+def test_every_aar_that_may_ship_is_a_target(project, sample, lines, targets):
+    reports = check_app(project(groovy(lines) | {"app/src/main/assets/a.ptl": sample}))
+    assert sorted(str(report.target) for report in reports) == targets
+
+
 def test_models_behind_a_linked_folder(project):
     root = project(
         {"app/build.gradle": APPLICATION + DEPENDS, "app/src/main/assets/a.txt": "", "ml/a.ptl": ""}
@@ -205,6 +251,11 @@ def test_each_flavour_and_each_app_has_its_own_target(project, sample):
             "exclude module: 'pytorch_android'\n}",
             False,
         ),
+        (
+            f"api '{LITE}:2.1.0'\napi 'org.pytorch:pytorch_android_torchvision:2.1.0'\n"
+            "configurations.all {\nexclude group: 'org.pytorch', module: 'pytorch_android'\n}",
+            False,
+        ),
     ],
 )
 def test_mixed_artifacts(project, lines, mixed):
@@ -218,6 +269,8 @@ def test_mixed_artifacts(project, lines, mixed):
         ("A.java", "m = org.pytorch.Module\n  .load(p);", 1),
         ("A.java", "import org.pytorch.*;\nPyTorchAndroid.loadModuleFromAsset(a, n);", 2),
         ("A.java", "import static org.pytorch.Module.load;\nload(p);", 2),
+        ("A.kt", "import org.pytorch.Module\nval m = p.let(Module::load)", 2),
+        ("../../../code/A.java", "import org.pytorch.Module;\nModule.load(p);", 2),
         ("A.kt", "import org.pytorch.Module as Torch\nval m = Torch.load(p)", 2),
         (
             "A.kt",
@@ -229,7 +282,8 @@ def test_mixed_artifacts(project, lines, mixed):
     ],
 )
 def test_the_full_loader_with_the_lite_aar(project, name, source, line):
-    root = project({"app/build.gradle": APPLICATION + DEPENDS, f"app/src/main/java/{name}": source})
+    script = APPLICATION + DEPENDS + "android.sourceSets.main.java.srcDirs += ['code', 'src/main/java']"
+    root = project({"app/build.gradle": script, f"app/src/main/java/{name}": source})
     assert [(each.line, each.findings[0].code) for each in check_app(root)] == [
         (line, "wrong-loader")
     ] * bool(line)
@@ -271,6 +325,16 @@ def test_keep_rules_in_kotlin_and_from_a_library(project):
     library = {"ml/build.gradle": DEPENDS, "ml/keep.pro": KEEP}
     assert codes(project(app | library)) == ["error no-keep-rules"]
     assert codes(project({"ml/build.gradle": DEPENDS + "consumerProguardFiles 'keep.pro'"})) == []
+
+
+@pytest.mark.parametrize("shrink", ["true", "false"])
+def test_minifying_by_a_variable_in_an_applied_script(project, shrink):
+    release = f"def shrink = {shrink}\nandroid {{ buildTypes {{ release {{ minifyEnabled shrink }} }} }}"
+    root = project(
+        groovy(f"api '{LITE}:2.1.0'", "apply from: 'release.gradle'") | {"app/release.gradle": release}
+    )
+    places = [(report.path.name, report.line) for report in check_app(root)]
+    assert places == [("release.gradle", 2)] * (shrink == "true")
 
 
 def test_a_golden_that_would_ship(project):

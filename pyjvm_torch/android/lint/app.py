@@ -111,16 +111,17 @@ def _runtimes(dependencies: list[Dependency]) -> list[Dependency]:
 
 
 def _targets(runtimes: list[Dependency]) -> list[Target]:
-    """One for each variant that differs. Of two versions of an artifact, Gradle takes the newer."""
+    """One for each variant that differs. Of two versions of an artifact, Gradle takes the pinned or newer."""
     if any(each.version not in RELEASES for each in runtimes):
         return []
     targets = []
-    for variant in sorted({each.variant for each in runtimes} - {""}) or [""]:
+    for variant in sorted({each.variant for each in runtimes}):
         seen = [each for each in runtimes if each.variant in ("", variant)]
         # Where the kinds are mixed, the runtime that is named outright is the one that was meant.
         named = [each for each in seen if "torchvision" not in each.artifact] or seen
         for lite in sorted({each.lite for each in named}, reverse=True):
-            versions = [str(each.version) for each in seen if each.lite == lite]
+            kind = [each for each in seen if each.lite == lite]
+            versions = [str(each.version) for each in [each for each in kind if each.pinned] or kind]
             targets.append(Target(lite, max(versions, key=list(RELEASES).index)))
     return list(dict.fromkeys(targets))
 

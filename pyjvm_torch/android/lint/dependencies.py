@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyjvm_torch.android.lint import text
-from pyjvm_torch.android.lint.project import Module, is_for_tests
+from pyjvm_torch.android.lint.project import BUILD_FILES, Module, is_for_tests
 from pyjvm_torch.android.lint.variables import Variables, template
 
 _DECLARATION = re.compile(r"""\b(\w*?)(?:[iI]mplementation|[aA]pi|[cC]ompile|[rR]untimeOnly)\b["']?[ (,]+""")
-_EXCLUSION = re.compile(r"[^{}\n]*\{[^{}]*(?:exclude[^{}]*pytorch|[tT]ransitive\W+false)")
+# The block that follows a declaration. One more may be nested in it.
+_CLOSURE = re.compile(r"(?:[^{}\n;]|(?<=\$)\{[^{}\n]*\})*(?<!\$)\{((?:[^{}]|\{[^{}]*\})*)")
+_EXCLUSION = re.compile(r"exclude[^{}]*pytorch|[tT]ransitive\W+false")
+_RICH_VERSION = re.compile(r"\b(strictly|require)[ (]+")
+_RUNTIMES = ("pytorch_android", "pytorch_android_lite")
 
 
 class Dependency(NamedTuple):
@@ -20,7 +24,9 @@ class Dependency(NamedTuple):
     # None if it could not be worked out from ``written_version``.
     version: str | None
     written_version: str
-    # The flavour or build type that has it; empty if all do.
+    # Gradle keeps to a strict or forced version, even where a newer one is asked for.
+    pinned: bool
+    # The flavour, build type or branch of the script that has it; empty if all do.
     variant: str
     transitive: bool
     path: Path
@@ -29,7 +35,7 @@ class Dependency(NamedTuple):
     @property
     def brings_a_runtime(self) -> bool:
         helper = self.artifact.startswith("pytorch_android_torchvision")
-        return self.transitive if helper else self.artifact in ("pytorch_android", "pytorch_android_lite")
+        return self.transitive if helper else self.artifact in _RUNTIMES
 
     @property
     def lite(self) -> bool:
@@ -44,24 +50,70 @@ class Dependency(NamedTuple):
 
 
 def declared_in(module: Module) -> Iterator[Dependency]:
-    variables = Variables(module)
-    for match in _DECLARATION.finditer(module.script):
+    script, variables = module.script, Variables(module)
+    # The root's script can set rules for every module.
+    rules = "\n".join([script, *(text.code(module.lineage[-1] / name) for name in BUILD_FILES)])
+    forced, excluded = _forced(rules, variables), _excluded(rules)
+    for match in _DECLARATION.finditer(script):
         if is_for_tests(match[1]):
             continue
-        statement = text.statement(module.script, match.end())
-        excludes = bool(_EXCLUSION.match(module.script, match.end(), match.end() + 1000))
-        for coordinate in _coordinates(statement, variables):
-            _, artifact, version = [*coordinate.split(":", 2), ""][:3]
+        closure = _CLOSURE.match(script, match.end(), match.end() + 1000)
+        options = closure[1] if closure else ""
+        for coordinate in _coordinates(text.arguments(script, match.end()), variables):
+            artifact, version = _split(coordinate)
             written, _, packaging = version.partition("@")
+            if rich := _RICH_VERSION.search(options):
+                written = template(options, rich.end()) + ("!!" if rich[1] == "strictly" else "")
+            written = forced.get(artifact, written)
+            resolved = variables.version(written.removesuffix("!!")) or ""
+            alone = (
+                packaging or _EXCLUSION.search(options) or artifact.replace("_torchvision", "") in excluded
+            )
             yield Dependency(
                 artifact,
-                variables.version(written.removesuffix("!!")) or None,
+                resolved.removesuffix("!!") or None,
                 written,
-                match[1],
-                not (excludes or packaging),
-                module.build_file,
-                text.line_of(module.script, match.start()),
+                "!!" in written + resolved,
+                match[1] + _branch(script, match.start()),
+                not alone,
+                *module.place(match.start()),
             )
+
+
+def _split(coordinate: str) -> tuple[str, str]:
+    artifact, _, version = coordinate.removeprefix("org.pytorch:").partition(":")
+    return artifact, version
+
+
+def _branch(script: str, offset: int) -> str:
+    """A label for the arm of an `if` or `when` that holds ``offset``, if any does."""
+    blocks = text.blocks_around(script, offset)
+    return "".join(f"@{start}" for start, head in blocks if re.match(r"\s*(if|else)\b|.*->$", head))
+
+
+def _forced(script: str, variables: Variables) -> dict[str, str]:
+    """The versions that a resolution strategy imposes, by artifact."""
+    forced = {}
+    for match in re.finditer(r"\b(?:force|forcedModules|setForcedModules)\b", script):
+        for artifact, version in map(_split, _coordinates(text.arguments(script, match.end()), variables)):
+            forced[artifact] = f"{version}!!"
+    for match in re.finditer(r"\buseVersion[ (]+", script):
+        if any("pytorch" in head for _, head in text.blocks_around(script, match.start())):
+            forced |= dict.fromkeys(_RUNTIMES, f"{template(script, match.end())}!!")
+    return forced
+
+
+def _excluded(script: str) -> set[str]:
+    """The names that whole configurations exclude."""
+    names = set()
+    for match in re.finditer(r"\bexclude\b", script):
+        statement = text.statement(script, match.end())
+        if "pytorch" in statement:
+            heads = [head for _, head in text.blocks_around(script, match.start())]
+            heads.append(script[script.rfind("\n", 0, match.start()) + 1 : match.start()])
+            if any("configurations" in head for head in heads):
+                names.update(text.strings(statement))
+    return names
 
 
 def _coordinates(statement: str, variables: Variables) -> list[str]:
@@ -71,6 +123,8 @@ def _coordinates(statement: str, variables: Variables) -> list[str]:
     }
     if named.get("group") == "org.pytorch":
         return [f"org.pytorch:{named.get('name', '')}:{named.get('version', '')}"]
+    if separate := re.match(r"""["']org\.pytorch["']\s*,\s*["'](\w+)["']\s*,?\s*""", statement):
+        return [f"org.pytorch:{separate[1]}:{template(statement, separate.end())}"]
     literals = [
         template(statement, quote.start()) for quote in re.finditer(r"""["']org\.pytorch:""", statement)
     ]

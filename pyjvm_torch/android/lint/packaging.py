@@ -10,9 +10,12 @@ from typing import NamedTuple
 from pyjvm_torch.android.lint import text
 from pyjvm_torch.android.lint.dependencies import Dependency
 from pyjvm_torch.android.lint.project import Module
+from pyjvm_torch.android.lint.variables import Variables
 from pyjvm_torch.ptl import Finding
 
-_MINIFY = re.compile(r"\b(?:isM|m)inifyEnabled\s*[=(]?\s*true\b")
+_MINIFY = re.compile(r"\b(?:isM|m)inifyEnabled\s*[=(]?\s*([\w.]+)")
+_OWN_RULES = re.compile(r"\b(?:set|consumer)?[pP]roguardFiles?\b")
+_LIBRARY_RULES = re.compile(r"\bconsumerProguardFiles?\b")
 _KEEP = re.compile(r"-keep(?!\w)([^{-]{0,200}?)\bclass\s+([\w.*?!$, ]+?)\s*\{[^}]*(?:\*|<fields>|<methods>)")
 # Native code finds these by name.
 _KEPT = {
@@ -39,12 +42,13 @@ def mixed_artifacts(runtimes: list[Dependency]) -> Iterator[Located]:
 
 
 def wrong_loaders(modules: list[Module], lite: bool) -> Iterator[Located]:
-    for source_set in (each for module in modules for each in module.source_sets()):
-        for path in text.walk(source_set):
-            if path.suffix in (".java", ".kt") and "org.pytorch" in text.read(path):
-                code = text.code(path, keep_strings=False)
-                for call in re.finditer(_full_loaders(code) if lite else _LITE_LOADERS, code):
-                    yield Located(path, text.line_of(code, call.start()), _wrong_loader(call[1], lite))
+    folders = [folder for module in modules for folder in module.code_folders()]
+    for path in dict.fromkeys(path for folder in folders for path in text.walk(folder)):
+        if path.suffix in (".java", ".kt") and "org.pytorch" in text.read(path):
+            # A method reference counts as a call.
+            code = re.sub(r"::(\w+)", r".\1(", text.code(path, keep_strings=False))
+            for call in re.finditer(_full_loaders(code) if lite else _LITE_LOADERS, code):
+                yield Located(path, text.line_of(code, call.start()), _wrong_loader(call[1], lite))
 
 
 _LITE_LOADERS = r"\b((?:LiteModuleLoader|LitePyTorchAndroid)\s*\.\s*\w+)\s*\("
@@ -81,13 +85,13 @@ def _wrong_loader(call: str, lite: bool) -> Finding:
 
 def missing_keep_rules(modules: list[Module]) -> Iterator[Located]:
     """The first module is the one that is built."""
-    minify = _MINIFY.search(modules[0].script)
+    app, *libraries = modules
+    variables = Variables(app)
+    minify = next((each for each in _MINIFY.finditer(app.script) if variables.is_true(each[1])), None)
     if not minify:
         return
-    rule_files = _rule_files(modules[0], r"\b(?:set|consumer)?[pP]roguardFiles?\b")
-    rule_files += [
-        path for library in modules[1:] for path in _rule_files(library, r"\bconsumerProguardFiles?\b")
-    ]
+    rule_files = _rule_files(app, _OWN_RULES)
+    rule_files += [path for library in libraries for path in _rule_files(library, _LIBRARY_RULES)]
     rules = "\n".join(re.sub("#.*", "", text.read(path)) for path in rule_files)
     patterns = [
         names for options, names in _KEEP.findall(rules) if not re.search("allow(obf|shr)|@", options)
@@ -106,16 +110,11 @@ def missing_keep_rules(modules: list[Module]) -> Iterator[Located]:
             "error" if "org.pytorch" in lost else "warning",
             "load",
         )
-        yield Located(modules[0].build_file, text.line_of(modules[0].script, minify.start()), finding)
+        yield Located(*app.place(minify.start()), finding)
 
 
-def _rule_files(module: Module, setting: str) -> list[Path]:
-    files = []
-    for match in re.finditer(setting, module.script):
-        statement = text.statement(module.script, match.end())
-        for name in text.strings(statement):
-            path = module.lineage[-1] / name if "rootProject.file" in statement else None
-            files += [module.file(name), *filter(None, [path])]
+def _rule_files(module: Module, setting: re.Pattern[str]) -> list[Path]:
+    files = module.files_after(setting, module.script)
     files = [
         each for path in files for each in (text.walk(path, skip_generated=True) if path.is_dir() else [path])
     ]

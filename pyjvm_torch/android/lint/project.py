@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,12 @@ BUILD_FILES = ("build.gradle", "build.gradle.kts")
 
 _SETTINGS_FILES = ("settings.gradle", "settings.gradle.kts")
 _APPLICATION = re.compile(r"(?i)android[.-]?application\b(?!.*\bapply\W+false)|\bapplicationId\b")
-_PROJECT = re.compile(r"""\bproject\s*\(\s*(?:path\s*[:=]\s*)?["']([^"'\n]+)|\bprojects\.([\w.]+)""")
+_PROJECT = re.compile(
+    r"""(?:\b(\w+)["']?[ (,]+)?\bproject(?:\s*\(\s*(?:path\s*[:=]\s*)?["']([^"'\n]+)|s\.([\w.]+))"""
+)
+# Configurations whose modules stay out of the app.
+_UNSHIPPED = ("compileOnly", "wearApp", "baselineProfile", "lint", "kapt", "ksp", "annotationProcessor")
+_APPLIED = re.compile(r"\bapply[ (]+from\b")
 _SOURCE_SET = re.compile(r"\b(main|debug|release|test\w*|androidTest\w*)\b")
 
 
@@ -27,8 +33,26 @@ class Module:
         return self.build_file.parent
 
     @cached_property
+    def scripts(self) -> dict[Path, str]:
+        """The code of its build file, and of the files that it applies."""
+        scripts, paths = {}, [self.build_file]
+        for path in paths:
+            scripts[path] = text.code(path)
+            applied = self.files_after(_APPLIED, scripts[path])
+            paths += [each for each in dict.fromkeys(applied) if each not in paths]
+        return scripts
+
+    @cached_property
     def script(self) -> str:
-        return text.code(self.build_file)
+        return "\n".join(self.scripts.values())
+
+    def place(self, offset: int) -> tuple[Path, int]:
+        """The file and line of an offset in ``script``."""
+        for path, script in self.scripts.items():
+            if offset <= len(script):
+                return path, text.line_of(script, offset)
+            offset -= len(script) + 1
+        raise IndexError(offset)
 
     @cached_property
     def lineage(self) -> list[Path]:
@@ -44,7 +68,7 @@ class Module:
     def is_application(self) -> bool:
         return bool(_APPLICATION.search(self.script))
 
-    def source_sets(self) -> list[Path]:
+    def _source_sets(self) -> list[Path]:
         """Those that go into the APK."""
         return [
             path
@@ -53,14 +77,30 @@ class Module:
         ]
 
     def asset_folders(self) -> list[Path]:
-        folders = [source_set / name for source_set in self.source_sets() for name in ("assets", "res/raw")]
-        for match in re.finditer(r"\bassets\s*[.{]\s*(?:set)?[sS]rcDirs?\b", self.script):
+        usual = [source_set / name for source_set in self._source_sets() for name in ("assets", "res/raw")]
+        return usual + self._added_folders("assets")
+
+    def code_folders(self) -> list[Path]:
+        return self._source_sets() + self._added_folders("java|kotlin")
+
+    def _added_folders(self, kind: str) -> list[Path]:
+        folders: list[Path] = []
+        for match in re.finditer(rf"\b(?:{kind})\s*[.{{]\s*(?:set)?[sS]rcDirs?\b", self.script):
             source_sets = _SOURCE_SET.findall(self.script, max(0, match.start() - 2000), match.start())
             if not (source_sets and is_for_tests(source_sets[-1])):
-                folders += map(self.file, text.strings(text.statement(self.script, match.end())))
+                folders += self._files_in(text.statement(self.script, match.end()))
         return folders
 
-    def file(self, name: str) -> Path:
+    def files_after(self, setting: re.Pattern[str], script: str) -> list[Path]:
+        """The files named by each statement that starts with ``setting``."""
+        statements = (text.statement(script, match.end()) for match in setting.finditer(script))
+        return [path for statement in statements for path in self._files_in(statement)]
+
+    def _files_in(self, statement: str) -> Iterator[Path]:
+        for call, double, single in re.findall(rf"(rootProject\.files?\s*\(\s*)?{text.QUOTED}", statement):
+            yield self._file(("$rootDir/" if call else "") + (double or single))
+
+    def _file(self, name: str) -> Path:
         rooted = re.match(r"\$\{?(?:project\.)?(?:(rootDir|rootProject\.\w+)|projectDir)\}?/", name)
         base = self.lineage[-1] if rooted and rooted[1] else self.folder
         return Path(os.path.normpath(base / name[rooted.end() if rooted else 0 :].replace("\0", "")))
@@ -70,14 +110,21 @@ class Module:
         root = self.lineage[-1]
         found, siblings = [self], None
         for module in found:
-            for path, accessor in _PROJECT.findall(module.script):
+            for name in module._modules_shipped():
                 siblings = siblings or {
                     _key(os.path.relpath(each.folder, root)): each for each in modules_in(root)
                 }
-                library = siblings.get(_key(path or accessor))
+                library = siblings.get(_key(name))
                 if library and all(library.folder.resolve() != each.folder.resolve() for each in found):
                     found.append(library)
         return found
+
+    def _modules_shipped(self) -> Iterator[str]:
+        for configuration, path, accessor in _PROJECT.findall(self.script):
+            if not is_for_tests(configuration) and not configuration.startswith(_UNSHIPPED):
+                yield path or accessor
+        for match in re.finditer(r"\b(?:assetPacks|dynamicFeatures)\b", self.script):
+            yield from text.strings(text.statement(self.script, match.end()))
 
 
 def modules_in(folder: Path) -> list[Module]:
@@ -95,7 +142,7 @@ def apps_in(folder: Path) -> list[list[Module]]:
 
 def is_for_tests(name: str) -> bool:
     """Of a source set or a configuration."""
-    return name.startswith(("test", "androidTest", "sharedTest")) or name.endswith("Test")
+    return name.startswith(("test", "androidTest", "sharedTest")) or bool(re.search(r"Test(?![a-z])", name))
 
 
 def _key(name: str) -> str:

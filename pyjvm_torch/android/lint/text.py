@@ -14,6 +14,7 @@ _STRING_OR_COMMENT = re.compile(
     r'''"""[\s\S]*?(?:"""|\Z)|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|(//.*|/\*[\s\S]*?(?:\*/|\Z))'''
 )
 _STATEMENT = re.compile(r"(?:[^\n;]|(?<=[,(\[+])\n|\n(?=[ \t]{0,80}[)\]]))*")
+_STRING_OR_BOUNDARY = re.compile(rf"{QUOTED}|[{{}};]")
 _GENERATED = ("build", "node_modules")
 
 
@@ -36,6 +37,26 @@ def statement(text: str, start: int) -> str:
     """From ``start`` to the end of its line, and of any lines that continue it."""
     match = _STATEMENT.match(text, start, start + 10_000)
     return match[0] if match else ""
+
+
+def arguments(text: str, start: int) -> str:
+    """The statement at ``start``, short of any block that it opens or closes."""
+    whole = statement(text, start)
+    braces = (mark.start() for mark in _STRING_OR_BOUNDARY.finditer(whole) if mark[0] in "{}")
+    return whole[: next(braces, None)]
+
+
+def blocks_around(text: str, offset: int) -> list[tuple[int, str]]:
+    """Where each block that holds ``offset`` opens, and what precedes its brace. Outermost first."""
+    blocks, start = [], 0
+    for mark in _STRING_OR_BOUNDARY.finditer(text, 0, offset):
+        if mark[0] == "{":
+            blocks.append((mark.start(), text[start : mark.start()].strip().rpartition("\n")[2]))
+        elif mark[0] == "}" and blocks:
+            blocks.pop()
+        if mark[0] in "{};":
+            start = mark.end()
+    return blocks
 
 
 def strings(text: str) -> list[str]:

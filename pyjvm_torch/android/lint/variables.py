@@ -41,7 +41,7 @@ class Variables:
         scripts += [path for name in ("gradle", "config") for path in _scripts_in(root / name)]
         scripts += [path for path in text.walk(root / "buildSrc" / "src") if path.suffix in (".kt", ".java")]
         # Nearest first.
-        self._scopes = [_assignments(path) for path in dict.fromkeys([module.build_file, *scripts])]
+        self._scopes = [_assignments(path) for path in dict.fromkeys([*module.scripts, *scripts])]
         self._scopes += [_properties(folder / "gradle.properties") for folder in module.lineage]
         self._catalogue: dict[str, list[str]] = {}
         for path in sorted(root.glob("gradle/*.versions.toml")):
@@ -59,6 +59,10 @@ class Variables:
             if numbers := [value for value in values if value and value[0].isdigit()]:
                 return numbers[0] if len(numbers) == 1 else None
         return None
+
+    def is_true(self, reference: str) -> bool:
+        nearest = next(self._lookup(reference.removesuffix(".toBoolean")), [])
+        return reference == "true" or (bool(nearest) and set(nearest) <= {"true", "${true}"})
 
     def coordinates(self, reference: str) -> list[str]:
         """The PyTorch coordinates, as templates, that a name stands for."""
@@ -123,7 +127,9 @@ def _library(entry: Any, versions: dict[str, str]) -> str:
 def _declared(version: Any, versions: dict[str, str]) -> str:
     if isinstance(version, str):
         return version
-    rich = (str(version[key]) for key in ("strictly", "require", "prefer") if key in version)
+    if "strictly" in version:
+        return f"{version['strictly']}!!"
+    rich = (str(version[key]) for key in ("require", "prefer") if key in version)
     return versions.get(version["ref"], "") if "ref" in version else next(rich, "")
 
 

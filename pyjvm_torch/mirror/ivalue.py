@@ -53,9 +53,11 @@ class IValue(View, Held):
     def _typed_list(cls, values: Iterable[object], element: str) -> IValue:
         wanted = TYPED_LISTS[element]
         try:
-            items = list(values)
+            numbers = isinstance(values, torch.Tensor) and element != "Tensor"
+            items = list(values.tolist() if numbers else values)  # type: ignore[attr-defined]
         except TypeError:
             raise UsageError(f"A {KINDS[wanted]} is made from an iterable, not from {values!r}.") from None
+        items = [item.tree() if isinstance(item, IValue) else item for item in items]
         tree = to_tree(items, parse_type(f"List[{element}]"), "values")
         if type(tree) is not wanted:
             raise UsageError(
@@ -167,6 +169,10 @@ class IValue(View, Held):
         if value is None:
             raise UsageError(f"This {self.kind} was made from null. For None, use IValue.optionalNull().")
         return value
+
+    def __bool__(self) -> bool:
+        """A Bool counts as its value, so that ``assert module.forward(x)`` can fail."""
+        return self.to_bool() if self.is_bool() else True
 
     def __repr__(self) -> str:
         try:

@@ -46,7 +46,7 @@ class Tensor(View, Held):
             return array
         if not isinstance(array, (np.ndarray, np.generic, TorchTensor)):
             raise UsageError(
-                f"Tensor.of takes a NumPy array or a torch tensor, and got {type(array).__name__}. "
+                f"A Tensor is made from a NumPy array or a torch tensor, and got {type(array).__name__}. "
                 "Make one first, with the dtype that the model expects."
             )
         tree = to_tree(np.asarray(array) if isinstance(array, np.generic) else array, name="array")
@@ -101,6 +101,9 @@ class Tensor(View, Held):
     def numpy(self) -> Array:
         """The elements in logical order, sharing Java's memory."""
         return self.torch().numpy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
 
     def data(self) -> Array:
         """A flat copy in memory order, as from Java's ``getDataAsFloatArray`` and its kin."""

@@ -220,3 +220,18 @@ def test_a_path_with_spaces_and_accents_relative_to_the_working_folder(model_fil
     monkeypatch.chdir(tmp_path)
     with Module.load("modèle 模型.ptl") as module:
         assert_same(module(X), X)
+
+
+def test_a_false_result_is_false_in_a_condition():
+    assert [bool(IValue.of(value)) for value in (False, True, 0)] == [False, True, True]
+
+
+def test_numpy_reads_a_tensor_as_its_elements():
+    tensor = Tensor.of(torch.arange(3))
+    np.array(tensor)[0] = 9
+    assert np.asarray(tensor).tolist() == [0, 1, 2]
+
+
+def test_typed_lists_take_a_tensors_numbers_and_ivalues():
+    assert IValue.long_list(torch.arange(2)).to_long_list() == [0, 1]
+    assert IValue.long_list([IValue.of(7)]).to_long_list() == [7]

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
-from pyjvm_torch.ptl import argument_counts, operators, pickles
-from pyjvm_torch.ptl.bytecode import Function, Operator
+from pyjvm_torch.ptl import argument_counts, operators, pickles, result_dtypes
+from pyjvm_torch.ptl.bytecode import Operator
 from pyjvm_torch.ptl.model import Model
 from pyjvm_torch.ptl.program import TRAP, UNKNOWN, Device, Site, known
+from pyjvm_torch.ptl.result_dtypes import Unreceivable
 
 RAISE = "prim::RaiseException"
 
 # More than any operator takes.
 _MAX_ARGUMENTS = 64
 _UNARY = frozenset({"DEVICE", "DIM", "DTYPE", "IS_CUDA", "NUM_TO_TENSOR", "UNCHECKED_CAST"})
+# What these make may be changed later, unless it is returned at once.
+_MUTABLE = ("LIST_CONSTRUCT", "DICT_CONSTRUCT")
 # The loader insists that these describe exactly as many instructions as there are.
 _DEBUG_RECORDS = ("mobile_debug.pkl", "mobile_debug_handles.pkl", "callstack_debug_map.pkl")
 
@@ -22,11 +26,12 @@ _DEBUG_RECORDS = ("mobile_debug.pkl", "mobile_debug_handles.pkl", "callstack_deb
 class BytecodeProgram:
     def __init__(self, model: Model) -> None:
         self._model = model
-        attributes = _Attributes(model.functions)
+        attributes = _Attributes(model)
         self._walks = [_Walk(model, index, attributes) for index in range(len(model.functions))]
         self.sites = [site for walk in self._walks for site in walk.sites]
         self.operators = {operator.name for function in model.functions for operator in function.operators}
         self.devices = {device for walk in self._walks for device in walk.devices}
+        self.unreceivable = {walk.method: walk.result for walk in self._walks if walk.method and walk.result}
 
     def unavoidable(self, sites: Collection[Site]) -> bool:
         first = next(iter(sites))
@@ -60,18 +65,29 @@ class BytecodeProgram:
 class _Attributes:
     """The attributes of the saved objects that no instruction assigns."""
 
-    def __init__(self, functions: list[Function]) -> None:
-        self._names = {function.qualified_name for function in functions}
-        self._assigned = {
-            x for each in functions for opcode, x, _ in each.instructions if opcode == "SET_ATTR"
+    def __init__(self, model: Model) -> None:
+        self._source = model.source
+        self._names = {function.qualified_name for function in model.functions}
+        self._assigned_slots = {
+            x for each in model.functions for opcode, x, _ in each.instructions if opcode == "SET_ATTR"
         }
+
+    @cached_property
+    def _assigned_names(self) -> set[str]:
+        """Bytecode gives a slot's number and not its class. The source, if it is there, gives the name."""
+        return set(self._source.search(r"\.(\w+) = ")) - {""} if self._source else set()
+
+    def _is_assigned(self, slot: int, name: Any) -> bool:
+        if slot not in self._assigned_slots:
+            return False
+        return not (self._assigned_names and isinstance(name, str)) or name in self._assigned_names
 
     def get(self, owner: Any, slot: int) -> Any:
         if not (isinstance(owner, pickles.Call) and isinstance(owner.state, pickles.Dict)):
             return UNKNOWN
         items = owner.state.keys_and_values
         rebuilt = f"{owner.function}.__setstate__" in self._names
-        if rebuilt or slot in self._assigned or not 0 <= 2 * slot + 1 < len(items):
+        if rebuilt or not 0 <= 2 * slot + 1 < len(items) or self._is_assigned(slot, items[2 * slot]):
             return UNKNOWN
         return known(items[2 * slot + 1])
 
@@ -86,7 +102,7 @@ class _Walk:
     def __init__(self, model: Model, index: int, attributes: _Attributes) -> None:
         self._function = function = model.functions[index]
         self._index = index
-        self._method = (
+        self.method = (
             function.name if function.qualified_name == f"{model.class_name}.{function.name}" else None
         )
         self._attributes = attributes
@@ -97,10 +113,11 @@ class _Walk:
             self._operators = [Operator(each.name, count) for each, count in zip(function.operators, counts)]
         self._stack: list[Any] = []
         # The first instruction stores the arguments, from register 1 on. __setstate__ gets an empty object.
-        own_state = self._method not in (None, "__setstate__")
+        own_state = self.method not in (None, "__setstate__")
         self._registers = {1: model.state} if own_state else {}
         self.sites: list[Site] = []
         self.devices: set[str] = set()
+        self.result: Unreceivable | None = None
         # For each instruction that can run, those that can follow it.
         self._successors: dict[int, list[int]] = {}
         arriving: dict[int, list[Any]] = {0: []}
@@ -144,7 +161,12 @@ class _Walk:
             if operator.name != RAISE:
                 self._call(position, operator, n if opcode == "OPN" else None)
                 yield position + 1
-        elif opcode not in ("RET", "RAISE_EXCEPTION"):
+        elif opcode == "RET":
+            self.result = self._pop_unreceivable(1)
+        elif opcode == "TUPLE_CONSTRUCT" or (opcode in _MUTABLE and self._returns_after(position)):
+            self._stack.append(self._pop_unreceivable(x if opcode == "TUPLE_CONSTRUCT" else n) or UNKNOWN)
+            yield position + 1
+        elif opcode != "RAISE_EXCEPTION":
             self._move_values(opcode, x, n)
             yield position + 1
 
@@ -154,7 +176,7 @@ class _Walk:
         if count is None:
             count = len(overload.parameters) if overload else -1
         arguments = self._pop(count)
-        place = (self._method, self._index, position)
+        place = (self.method, self._index, position)
         self.sites.append(
             Site(operator.name, arguments, {}, operator.argument_count, *place, self._passes_all)
         )
@@ -162,8 +184,23 @@ class _Walk:
             self._stack.clear()
         elif operator.name == "aten::__not__" and arguments:
             self._stack.append(_negated(arguments[0]))
+        elif (
+            operators.base_name(operator.name) == "aten::device"
+            and arguments
+            and isinstance(arguments[0], str)
+        ):
+            self._stack.append(Device(arguments[0]))
+            self.devices.add(arguments[0])
         else:
-            self._stack += [UNKNOWN] * overload.results
+            self._stack += [result_dtypes.made_by(operator.name, arguments) or UNKNOWN] * overload.results
+
+    def _returns_after(self, position: int) -> bool:
+        return any(
+            opcode == "RET" for opcode, _, _ in self._function.instructions[position + 1 : position + 2]
+        )
+
+    def _pop_unreceivable(self, count: int) -> Unreceivable | None:
+        return next((value for value in self._pop(count) if isinstance(value, Unreceivable)), None)
 
     def _move_values(self, opcode: str, x: int, n: int) -> None:
         stack = self._stack

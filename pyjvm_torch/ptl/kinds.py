@@ -78,7 +78,7 @@ def text_damage(content: bytes) -> Finding | None:
     if end < 0:
         return None
     # Every model holds a pickle that starts with \x80\x02, and that first byte is no valid UTF-8.
-    recoded = b"\x80\x02" not in content or b"\xc2\x80\x02" in content[:65536]
+    recoded = b"\x80\x02" not in content or bool(re.search(rb"(\xc2\x80|\xef\xbf\xbd)\x02", content[:65536]))
     # The version record is a number and a line feed, so a whole file has a bare one.
     gained_returns = 0 < content.count(b"\n") == content.count(b"\r\n")
     directory_size, directory_start = (int.from_bytes(content[end + at :][:4], "little") for at in (12, 16))

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from pyjvm_torch.ptl import boundary, calls, loading, nnapi
+from pyjvm_torch.ptl import boundary, calls, loading, nnapi, result_dtypes
 from pyjvm_torch.ptl.bytecode_program import BytecodeProgram
 from pyjvm_torch.ptl.findings import Finding, Refusal, Unreadable, listing
 from pyjvm_torch.ptl.model import Model
@@ -39,6 +39,8 @@ def check_model(
     if verdict.program:
         findings += _unplaced_devices(verdict.program, findings)
         findings += calls.training_findings(verdict.program)
+    if isinstance(verdict.program, BytecodeProgram):
+        findings += result_dtypes.findings(verdict.program.unreceivable)
     findings += boundary.findings(model, target)
     return sorted(findings, key=lambda finding: finding.severity != "error")
 

@@ -17,8 +17,10 @@ MAX_NESTING = 200
 _TOKEN = re.compile(STRING + "|" + OPERATOR_CALL + r"|[][(){},\n]")
 _KEYWORD = re.compile(r"\s*(\w+)=")
 _LITERAL = re.compile(
-    r'\s*(?:(True|False|None)|(-?\d[\d.e+-]{0,30})|"(\w{0,20})"|torch\.device\("([\w:]{1,20})"\))\s*'
+    r'\s*(?:(True|False|None)|(-?\d[\d.e+-]{0,30})|"(\w{0,20})"'
+    r'|torch\.device\("([\w:]{1,20})"(?:, \w{1,20})?\))\s*'
 )
+_CUDA = re.compile(r"cuda(:\d+)?")
 _LIST = re.compile(r"\s*\[[^][]*\]")
 _CONSTANTS = {"True": True, "False": False, "None": None}
 _ALIAS = re.compile(r'(\w+) = (?:(\w+)\.(\w+)|getattr\((\w+), "(\w+)"\)|(__torch__[\w.]+))$')
@@ -43,6 +45,8 @@ class SourceProgram:
         values = [value for site in self.sites for value in (*site.arguments, *site.keywords.values())]
         values += [known(value) for instance in objects for value in instance.attributes.values()]
         self.devices = {value.name for value in values if isinstance(value, Device)}
+        if any(site.operator == "aten::device" and UNKNOWN in site.arguments[:1] for site in self.sites):
+            self.devices |= {value for value in values if isinstance(value, str) and _CUDA.fullmatch(value)}
 
     def unavoidable(self, sites: Collection[Site]) -> bool:
         return any(site.method is not None for site in sites)

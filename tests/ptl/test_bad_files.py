@@ -77,6 +77,11 @@ def test_text_damage(sample, convert):
     assert found(convert(sample)) == ["error text-damage"]
 
 
+def test_text_damage_where_weights_hold_valid_utf8(sample):
+    large = zipped(records(sample) | {"extra/weights": bytes(70_000) + "\x80\x02".encode()})
+    assert found(TEXT_CONVERSIONS["as UTF-8"](large)) == ["error text-damage"]
+
+
 def test_one_flipped_bit_in_a_weight(sample):
     damaged = bytearray(sample)
     damaged[sample.index(records(sample)["data/0"])] ^= 1

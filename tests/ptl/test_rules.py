@@ -356,3 +356,41 @@ def test_parameters_that_java_cannot_build(parameter, severity):
 )
 def test_results_that_java_cannot_receive(expression, severity):
     assert found(lite(computing(expression))) == ([f"{severity} java-result"] if severity else [])
+
+
+@pytest.mark.parametrize(
+    ("expression", "dtype"),
+    [
+        ("x > 0.5", "Bool"),
+        ("(x, (1, x.isnan()))", "Bool"),
+        ("{'mask': x == x}", "Bool"),
+        ("[x.half(), x]", "Half"),
+        ("torch.quantize_per_tensor(x, 0.1, 0, torch.quint8)", "QUInt8"),
+        ("(x > 0.5).float()", None),
+        ("x.size(0) > 1", None),
+        ("x > 0 if x.dim() > 1 else x", None),
+        ("[x > 0, x][x.dim()]", None),
+        ("(x > 0, x)[1]", None),
+    ],
+)
+def test_a_result_of_a_dtype_that_java_lacks(expression, dtype):
+    findings = check_model(lite(computing(expression)))
+    expected = ("error", "java-result", f"at::Tensor scalar type {dtype} is not supported on java side")
+    assert [(each.severity, each.code, each.phone_text) for each in findings] == [expected] * bool(dtype)
+
+
+@pytest.mark.parametrize(
+    ("expression", "in_source"), [("x.to(self.place)", "warning"), ("x.to(torch.device('cuda', 0))", "error")]
+)
+def test_a_device_made_from_a_string(expression, in_source):
+    module = scripted(computing(expression), place="cuda:0")
+    assert found(lite(module)) == ["error cuda-constant"]
+    assert found(full(module), "full:2.1.0") == [f"{in_source} cuda-constant"]
+    on_cpu = scripted(computing("x.to(self.place)"), place="cpu")
+    assert found(lite(on_cpu)) == found(full(on_cpu), "full:2.1.0") == []
+
+
+def test_state_in_one_class_does_not_hide_training_in_another():
+    source = "def forward(self, x):\n    self.last = x\n    return self.drop(x)"
+    module = scripted(source, last=nn.Parameter(torch.ones(1)), drop=nn.Dropout())
+    assert found(lite(module)) == ["warning training-mode"]

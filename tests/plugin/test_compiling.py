@@ -24,10 +24,16 @@ def broken(tmp_path_factory):
         "src/Screen.java": "class Screen { int layout = R.layout.main; }",
         "src/AndroidTest.java": junit4("AndroidTest", "Bitmap bitmap;", "import android.graphics.Bitmap;"),
         "src/WrongTest.kt": 'class WrongTest {\n  @org.junit.Test fun runs() { val x: Int = "s" }\n}',
+        "src/debug/Flags.java": "public class Flags { public static boolean ON = true; }",
+        "src/release/Flags.java": "public class Flags { public static boolean ON = false; }",
+        "src/FlagsTest.java": junit4("FlagsTest", "assert Flags.ON;"),
+        "src/Outer.java": "public class Outer { public static class Inner { public static int ONE = 1; } }",
         "test_reach.py": """
             from pyjvm_torch import jclass
 
             def test_broken(): jclass("Screen")
+            def test_variant(): jclass("Flags")
+            def test_nested(): assert jclass("Outer.Inner").ONE == jclass("Outer$Inner").ONE == 1
             def test_missing(): jclass("no.Such")
             def test_android(): jclass("android.graphics.Bitmap")
             def test_fixture(pyjvm_android): pass
@@ -40,6 +46,10 @@ def broken(tmp_path_factory):
 def test_a_broken_file_fails_only_the_tests_that_reach_it(broken):
     assert broken.outcomes["GoodTest.runs"] == "passed", broken.text
     assert broken.status == 1
+
+
+def test_a_nested_class_is_found_by_either_name(broken):
+    assert broken.outcomes["test_nested"] == "passed", broken.text
 
 
 @pytest.mark.parametrize(
@@ -55,6 +65,8 @@ def test_a_broken_file_fails_only_the_tests_that_reach_it(broken):
         ),
         ("src.AndroidTest.java", ["src/AndroidTest.java:1: error", "pyjvm_android_sdk = 35"]),
         ("test_broken", ["src/Screen.java:1: error", "made by the Android build"]),
+        ("src.FlagsTest.java", ["Flags is declared in both src/debug/Flags.java and src/release/Flags.java"]),
+        ("test_variant", ["Flags is declared in both", "one build variant"]),
         ("test_missing", ["No Java class 'no.Such'"]),
         ("test_android", ["pyjvm_android_sdk = 35"]),
         ("test_fixture", ["pyjvm_android_sdk = 35"]),

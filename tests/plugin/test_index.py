@@ -3,6 +3,7 @@
 import pytest
 
 from pyjvm_torch.testing.plugin.index import Index
+from pyjvm_torch.testing.plugin.walk import files_in
 from tests.plugin.projects import write
 
 OTHERS = {
@@ -18,6 +19,8 @@ OTHERS = {
         fun <T : Comparable<T>> List<T>.top(count: Int): T { val local = 1; return first() }
         val String.shouted get() = uppercase()
         """,
+    "my-maths.kt": 'package a\nprivate val open = "${f("{")}"\nfun one() = 1',
+    "copy/Config.java": "package a; public class Config {}",
     "c/Operators.kt": "package c\noperator fun Int.plus(other: String) = 1",
     "Kinds.kt": '@file:JvmName("Named")\npackage b\nenum class Colour { RED }\nfun interface Sink {}',
 }
@@ -31,6 +34,7 @@ def index_of(folder, files):
     ("name", "code", "reached"),
     [
         ("T.java", "class T { Same.Inner x; }", "Same.java"),
+        ("T.java", "class T { Config x; }", "Config.java"),
         ("T.java", "class T { Second x; }", "Same.java"),
         ("T.java", "import b.Other; class T {}", "Other.java"),
         ("T.java", "import static b.Other.*; class T {}", "Other.java"),
@@ -50,6 +54,14 @@ def index_of(folder, files):
         ("T.kt", 'import c.*\nval x = 1 + "a"', "Operators.kt"),
         ("T.kt", 'val x = "tag: $TAG"', "tools.kt"),
         ("T.kt", 'val x = "${Same()}"', "Same.java"),
+        ("T.kt", 'val x = "${"%.1f".format(Same.x)}%"', "Same.java"),
+        ("T.kt", 'val x = "${f("image/*", "it\'s")}"; val y = Same() /* */', "Same.java"),
+        ("T.kt", 'val x = """\\ "${f { "}" } + Same()}""""', "Same.java"),
+        ("T.kt", "val x = 1 /* a /* b */ Same */", None),
+        ("T.kt", 'val x = "\\${Same} ${f("Same")} Same" + \'"\' // Same', None),
+        ("T.kt", '} val x = "open\nval y = Same()', "Same.java"),
+        ("T.java", 'class T { String s = """\n \\""" Same\n"""; }', None),
+        ("T.java", "class T { int x = My_mathsKt.one(); }", "my-maths.kt"),
         ("T.kt", "import b.Colour as Hue", "Kinds.kt"),
         ("T.kt", "import b.*\nval x: Sink? = null", "Kinds.kt"),
         ("T.kt", "fun `it's fine`() = Same()", "Same.java"),
@@ -78,3 +90,12 @@ def test_tests_are_found_by_annotation_and_inheritance(tmp_path):
         "src/main/SpeedTest.java": "class SpeedTest extends Activity {}",
     }
     assert set(index_of(tmp_path, tests | others).tests) == {tmp_path / name for name in tests}
+
+
+def test_folders_are_listed_through_links(tmp_path):
+    write(
+        tmp_path, dict.fromkeys(["shared/A.java", "src/B.java", "src/.git/C.java", "src/env/pyvenv.cfg"], "")
+    )
+    for link, target in {"linked": "../shared", "loop": ".", "Dangling.java": "gone"}.items():
+        (tmp_path / "src" / link).symlink_to(target)
+    assert files_in(tmp_path / "src") == [tmp_path / "src/B.java", tmp_path / "src/linked/A.java"]

@@ -93,6 +93,35 @@ def test_asset_folders_that_disagree_are_refused(tmp_path):
     assert "differ, but are one asset" in run_pytest(write(tmp_path, files)).report("test_assets")
 
 
+def test_values_may_be_quoted_and_assets_globbed(tmp_path):
+    files = {
+        "pytest.ini": """
+            [pytest]
+            pyjvm_assets = "src/*/assets"
+            pyjvm_target = "lite:1.13.1"
+            pyjvm_runtime = 'host'
+            pyjvm_android_sdk = "35"
+            """,
+        "src/main/assets/a.txt": "",
+        "src/androidTest/assets/b.txt": "",
+        "test_assets.py": "def test_assets(pyjvm_assets): assert len(list(pyjvm_assets.iterdir())) == 2",
+    }
+    result = run_pytest(write(tmp_path, files))
+    assert result.outcomes == {"test_assets": "passed"}, result.text
+    assert "target lite:1.13.1, runtime host, Android 35" in result.text
+
+
+def test_assets_that_fail_are_tried_once(tmp_path):
+    files = {
+        "pytest.ini": "[pytest]\npyjvm_assets = models.py",
+        "models.py": "print('tried', file=open('log', 'a'), flush=True)\nimport missing_module",
+        "test_two.py": "def test_a(pyjvm_load): pyjvm_load('a')\ndef test_b(pyjvm_load): pyjvm_load('b')",
+    }
+    result = run_pytest(write(tmp_path, files))
+    assert all("No module named 'missing_module'" in result.report(name) for name in ("test_a", "test_b"))
+    assert (tmp_path / "log").read_text() == "tried\n"
+
+
 def test_the_decoder_example_passes_and_then_compiles_nothing(tmp_path):
     project = copy(ROOT / "examples" / "decoder", tmp_path)
     result = run_pytest(project)

@@ -6,7 +6,7 @@ import struct
 import zipfile
 from pathlib import Path
 
-from pyjvm_torch.testing.plugin.assets import files_in
+from pyjvm_torch.testing.plugin.walk import files_in
 
 # Binary XML is a tree of chunks; see ResourceTypes.h in Android's libandroidfw.
 _STRING_POOL, _DOCUMENT, _START_TAG, _END_TAG, _RESOURCE_MAP = 0x0001, 0x0003, 0x0102, 0x0103, 0x0180

@@ -9,6 +9,7 @@ from pathlib import Path
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.testing.plugin.report import display
 from pyjvm_torch.testing.plugin.settings import Settings
+from pyjvm_torch.testing.plugin.walk import files_in
 
 
 def prepare(settings: Settings, merged: Path) -> Path:
@@ -29,14 +30,6 @@ def prepare(settings: Settings, merged: Path) -> Path:
             (merged / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, merged / name)
     return merged
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Without hidden files, which Android's packager leaves out too."""
-    files = filter(Path.is_file, folder.rglob("*"))
-    return sorted(
-        file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
 
 
 def _folder(path: Path, settings: Settings) -> Path:

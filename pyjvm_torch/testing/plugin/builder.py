@@ -34,7 +34,7 @@ class Builder:
 
     def build(self, roots: Sequence[Source]) -> Build:
         """All roots go through each compiler together, since its start costs more than its work."""
-        build = Build()
+        build = Build(errors={root: error for root in roots if (error := self._ambiguity(root))})
         while remaining := [root for root in roots if root not in build.errors]:
             try:
                 build.folders = self._compile(remaining)
@@ -44,6 +44,17 @@ class Builder:
                 blamed = {root: reason for root, reason in explained.items() if reason}
                 build.errors |= blamed or dict.fromkeys(remaining, error)
         return build
+
+    def _ambiguity(self, root: Source) -> CompileError | None:
+        """All classes share one loader, where the first of a name would stand in for the others."""
+        for source in self.index.reach([root]):
+            for name, rival in self.index.rivals(source):
+                return CompileError(
+                    f"{source.qualify(name)} is declared in both {display(source.path, self.base)} and "
+                    f"{display(rival.path, self.base)}. Name the source sets of one build variant in "
+                    "pyjvm_sources, such as src/main, src/debug and src/test, or rename one of the classes."
+                )
+        return None
 
     def _compile(self, roots: Sequence[Source]) -> list[Path]:
         level = min(java.find().version, _NEWEST_LANGUAGE)

@@ -13,7 +13,8 @@ class Index:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.sources = {path: Source(path) for path in paths}
         self._packages: dict[str, list[Source]] = defaultdict(list)
-        for source in self.sources.values():
+        # A file that two modules both hold, as the golden reader may be, counts once.
+        for source in {(each.path.name, each.text): each for each in self.sources.values()}.values():
             self._packages[source.package].append(source)
         self._needs: dict[Source, list[Source]] = {}
         self.tests = {source.path: source for source in self._find_tests()}
@@ -38,6 +39,20 @@ class Index:
             if any(name == declared or name.startswith(f"{declared}$") for declared in source.types):
                 return source
         return None
+
+    def binary_name(self, name: str) -> str:
+        """``a.Outer$Inner`` for ``a.Outer.Inner``, if the outer class is among the sources."""
+        parts = name.split(".")
+        for length in range(1, len(parts)):
+            if self.declaring(outer := ".".join(parts[:length])):
+                return "$".join([outer, *parts[length:]])
+        return name
+
+    def rivals(self, source: Source) -> Iterator[tuple[str, Source]]:
+        """Each class that another file declares too, as in two build variants, with that file."""
+        for other in self._packages[source.package]:
+            if other.text != source.text:
+                yield from ((name, other) for name in source.declared_types if name in other.declared_types)
 
     def reach(self, roots: Iterable[Source]) -> dict[Source, Source | None]:
         """All that must be compiled with ``roots``, each with the file that first led to it."""

@@ -23,6 +23,7 @@ from pyjvm_torch.testing.plugin.index import Index
 from pyjvm_torch.testing.plugin.junit import JUnit, Test
 from pyjvm_torch.testing.plugin.settings import Settings
 from pyjvm_torch.testing.plugin.source import Source
+from pyjvm_torch.testing.plugin.walk import files_in
 from pyjvm_torch.toolchain import android, host, jars, kotlin, libraries
 
 
@@ -35,7 +36,7 @@ class Project:
         self._folders: list[Path] = []
         self._compiled: set[Source] = set()
         self._broken: dict[Source, Error] = {}
-        self._setup_error: Error | None = None
+        self._failed: dict[str, Error] = {}
         self._sandbox: sandbox.Sandbox | None = None
         self._cleanup = contextlib.ExitStack()
         config.add_cleanup(self._cleanup.close)
@@ -50,6 +51,17 @@ class Project:
     def _set_property(self, name: str, value: str) -> None:
         self._cleanup.callback(jvm.set_property, name, jvm.set_property(name, value))
 
+    @contextlib.contextmanager
+    def _once(self, step: str) -> Iterator[None]:
+        """So that an export or a download that failed is not tried again for each test."""
+        if step in self._failed:
+            raise self._failed[step].with_traceback(None)
+        try:
+            yield
+        except Error as error:
+            self._failed[step] = error
+            raise
+
     @cached_property
     def index(self) -> Index:
         return Index(self.settings.sources)
@@ -63,13 +75,14 @@ class Project:
     def assets(self) -> Path:
         if not self.settings.assets:
             raise UsageError("No assets are configured. Name their folder in the ini key pyjvm_assets.")
-        folder = assets.prepare(self.settings, self._scratch / "assets")
+        with self._once("assets"):
+            folder = assets.prepare(self.settings, self._scratch / "assets")
         self._set_property("pyjvm.assets", str(folder))
         return folder
 
     def asset(self, name: str | os.PathLike[str]) -> Path:
         if not (self.assets / name).is_file():
-            present = [file.relative_to(self.assets).as_posix() for file in assets.files_in(self.assets)]
+            present = [file.relative_to(self.assets).as_posix() for file in files_in(self.assets)]
             nearest = ", ".join(difflib.get_close_matches(os.fspath(name), present, cutoff=0)) or "none"
             raise UsageError(f"pyjvm_assets has no {os.fspath(name)!r}. The nearest names: {nearest}.")
         return self.assets / name
@@ -108,12 +121,14 @@ class Project:
         if self.settings.android_sdk:
             package = sandbox.application_id(self.settings.sources)
             sandbox.write_app(self._scratch, package, self.settings.android_sdk, folder)
-        return self._junit
+        with self._once("tools"):
+            return self._junit
 
     def _compile(self, source: Source, together_with: list[Source]) -> None:
         if source not in self._compiled and source not in self._broken:
             roots = list(dict.fromkeys([*together_with, source]))
-            build = self._builder.build(roots)
+            with self._once("tools"):
+                build = self._builder.build(roots)
             self._broken |= build.errors
             self._compiled |= self.index.reach(root for root in roots if root not in build.errors).keys()
             self._folders += build.folders
@@ -123,17 +138,10 @@ class Project:
 
     def tests_in(self, path: Path) -> dict[str, list[Test]]:
         """The tests of each class in a test file."""
-        if self._setup_error:
-            raise self._setup_error.with_traceback(None)
         source = self.index.sources[path]
         with self._overlapping_torch(source):
-            try:
-                junit = self._ready
-                self._compile(source, self.wanted_tests if source in self.wanted_tests else [])
-            except Error as error:
-                # So that a download that failed is not tried again for each file.
-                self._setup_error = None if source in self._broken else error
-                raise
+            junit = self._ready
+            self._compile(source, self.wanted_tests if source in self.wanted_tests else [])
             found: dict[str, list[Test]] = {}
             for name in self._classes_in(source):
                 if not any(test.class_name == name for tests in found.values() for test in tests):
@@ -185,6 +193,7 @@ class Project:
             self._sandbox.resume()
 
     def _find_class(self, name: str) -> Any:
+        name = self.index.binary_name(name)
         if source := self.index.declaring(name):
             self._compile(source, [])
         loader = self._ready.loader

@@ -13,6 +13,7 @@ import pytest
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.ptl import DEFAULT_TARGET, Target
+from pyjvm_torch.testing.plugin.walk import files_in
 from pyjvm_torch.toolchain import android, libraries
 
 _SUFFIXES = (".java", ".kt")
@@ -47,14 +48,20 @@ class Settings:
             ],
             coordinates=coordinates,
             # Not checked yet, since a conftest.py may still create them.
-            assets=[_absolute(word, base) for word in _words(config, "pyjvm_assets", base)],
+            assets=[
+                path
+                for word in _words(config, "pyjvm_assets", base)
+                for path in _matches(word, base) or [_absolute(word, base)]
+            ],
             target=str(
-                Target.parse(options["pyjvm_target"] or config.getini("pyjvm_target") or DEFAULT_TARGET)
+                Target.parse(
+                    options["pyjvm_target"] or _unquoted(config.getini("pyjvm_target")) or DEFAULT_TARGET
+                )
             ),
             runtime=_runtime(options["pyjvm_runtime"] or "", config.invocation_params.dir)
-            or _runtime(config.getini("pyjvm_runtime"), base)
+            or _runtime(_unquoted(config.getini("pyjvm_runtime")), base)
             or "host",
-            android_sdk=_sdk(android_sdk),
+            android_sdk=_sdk(_unquoted(android_sdk)),
         )
 
 
@@ -95,18 +102,13 @@ def _source_files(words: list[str], base: Path) -> list[Path]:
                 f"pyjvm_sources: {word!r} is not a .java or .kt file. Jars belong in pyjvm_classpath."
             )
         for match in matches:
-            files += _walk(match) if match.is_dir() else [match]
+            files += files_in(match) if match.is_dir() else [match]
     return sorted({file for file in files if file.suffix in _SUFFIXES and file.name not in _DESCRIPTORS})
 
 
-def _walk(top: Path) -> Iterator[Path]:
-    for folder, subfolders, names in os.walk(top):
-        # A virtual environment under "." holds our own Java.
-        if "pyvenv.cfg" in names:
-            subfolders.clear()
-            continue
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        yield from (Path(folder, name) for name in names if not name.startswith("."))
+def _unquoted(text: str) -> str:
+    """An ini file keeps the quotes that TOML would need."""
+    return text.strip("\"'")
 
 
 def _runtime(text: str, base: Path) -> str:

@@ -6,11 +6,10 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from pyjvm_torch.testing.plugin import lexer
+
 _NAME = r"(?:[^\W\d]|\$)[\w$]*"
 _CHAIN = rf"{_NAME}(?:\s*\.\s*{_NAME})*"
-_NOT_CODE = re.compile(
-    r'//[^\n]*|/\*.*?\*/|`[^`\n]*`|""".*?"{3,}|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'', re.DOTALL
-)
 _PACKAGE = re.compile(rf"(?<![\w$.])package\s+({_CHAIN})")
 _IMPORT = re.compile(rf"\bimport\s+(?:static\s+)?({_CHAIN})(\s*\.\s*\*)?(?:\s+as\s+({_NAME}))?")
 _TYPE = re.compile(rf"(?<![\w$.:])(?:enum\s+class|class|interface|enum|record|object|typealias)\s+({_NAME})")
@@ -35,17 +34,7 @@ class Source:
     @cached_property
     def code(self) -> str:
         """The text without comments and literals, but with the expressions in Kotlin's string templates."""
-
-        def blank(match: re.Match[str]) -> str:
-            literal = match[0]
-            if literal[0] == "`":
-                return re.sub(r"[^\w$]", "_", literal[1:-1])
-            if self.is_kotlin and literal[0] == '"':
-                expressions = re.findall(r"\$(\w+|\{[^}]*)", literal)
-                return " " + " , ".join(re.findall(_CHAIN, " , ".join(expressions))) + " "
-            return " "
-
-        return _NOT_CODE.sub(blank, self.text)
+        return lexer.kotlin_code(self.text) if self.is_kotlin else lexer.java_code(self.text)
 
     @cached_property
     def package(self) -> str:
@@ -67,14 +56,17 @@ class Source:
         return "".join(kept)
 
     @cached_property
+    def declared_types(self) -> list[str]:
+        return _TYPE.findall(_IMPORT.sub("", _PACKAGE.sub("", self._top_level)))
+
+    @cached_property
     def types(self) -> list[str]:
         """The top-level classes, with the one that Kotlin makes for a file's functions."""
-        names = _TYPE.findall(_IMPORT.sub("", _PACKAGE.sub("", self._top_level)))
-        if self.is_kotlin:
-            renamed = re.search(r'@file:\s*JvmName\(\s*"([^"]+)"', self.text)
-            stem = self.path.stem
-            names.append(renamed[1] if renamed else f"{stem[:1].upper()}{stem[1:]}Kt")
-        return names
+        if not self.is_kotlin:
+            return self.declared_types
+        renamed = re.search(r'@file:\s*JvmName\(\s*"([^"]+)"', self.text)
+        stem = re.sub(r"\W", "_", self.path.stem)
+        return [*self.declared_types, renamed[1] if renamed else f"{stem[:1].upper()}{stem[1:]}Kt"]
 
     @cached_property
     def members(self) -> set[str]:

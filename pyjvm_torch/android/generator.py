@@ -61,6 +61,7 @@ class Generator:
             self.notes.append(f"{golden} is packed into the app. Move it to {TEST_ASSETS}/{golden_asset}.")
 
         owner = self._owner(model, asset)
+        self._refuse_to_share(golden_asset, owner)
         chosen = self._options["models"].setdefault(owner, {})
         chosen["asset"] = asset
         chosen |= {
@@ -100,6 +101,17 @@ class Generator:
             if chosen.get("asset") == asset:
                 return str(owner)
         return model.name if f"{TEST_ASSETS}/{model.name}" in self._written else asset
+
+    def _refuse_to_share(self, golden_asset: str, owner: str) -> None:
+        """As model.pt and model.ptl would, when each is added by a run of its own."""
+        other = self._written.get(f"{TEST_ASSETS}/{golden_asset}", {}).get("owner", owner)
+        for name, entry in self._written.items():
+            is_its_test = entry["owner"] == other and name.startswith(_TEST_SOURCES)
+            if other != owner and is_its_test and (self._app.folder / name).exists():
+                raise UsageError(
+                    f"Two models need the file {TEST_ASSETS}/{golden_asset} ({other} and {owner}). "
+                    f"Rename one, or delete {name} if {other} is no longer in use."
+                )
 
     def _test_asset_name(self, model: Path) -> str:
         folder = (self._app.folder / TEST_ASSETS).resolve()

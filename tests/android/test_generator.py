@@ -218,6 +218,19 @@ def test_bad_input_writes_nothing(android, app, tmp_path):
     assert state(app) == before
 
 
+def test_a_later_run_does_not_take_another_models_golden(android, app, tmp_path):
+    android(models.scale())
+    before = state(app)
+    other = shutil.copy(models.scale(3.0), tmp_path / "scale.pt")
+    golden = models.scale(3.0).with_suffix(".golden")
+    assert TEST in android(other, "--golden", golden, status=2)
+    assert state(app) == before
+
+    (app / TEST).unlink()
+    android(other, "--golden", golden)
+    assert (app / GOLDEN).read_bytes() == golden.read_bytes()
+
+
 @pytest.mark.parametrize(
     "damage", ["<<<<<<< HEAD", "[]", '{"version": 2}', {"../outside": {"owner": "scale.ptl", "sha256": ""}}]
 )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from pyjvm_torch.errors import UsageError
@@ -69,9 +70,17 @@ class Judge:
             verdict = self.custom(result, expected)
         except AssertionError as error:
             return str(error) or "An assertion in compare failed."
-        if verdict is None or verdict:
+        if verdict is None:
             return None
-        return str(verdict) if isinstance(verdict, Comparison) else f"compare answered {verdict!r}."
+        if isinstance(verdict, Comparison):
+            return str(verdict) or None
+        answers = np.asarray(verdict.tolist() if hasattr(verdict, "tolist") else verdict)
+        # Otherwise a function that returns the error would pass for every error but 0.
+        if answers.size and answers.dtype != bool:
+            raise UsageError(
+                f"compare answered {verdict!r}. It must answer True or False, or assert and return None."
+            )
+        return None if answers.all() else f"compare answered {verdict!r}."
 
 
 def _by_golden(golden: Callable[..., Any], step: Step) -> Step:

@@ -103,6 +103,13 @@ def test_the_golden_can_be_numpy_and_gets_copies():
     failure(assert_parity, torch.sigmoid, X, golden=reference)
 
 
+def test_a_comparison_may_answer_for_each_element_but_not_with_an_error():
+    assert_parity(torch.relu, X, compare=torch.isclose)
+    assert "compare answered" in str(failure(assert_parity, off_by_a_thousandth, X, compare=torch.isclose))
+    with pytest.raises(UsageError, match="True or False"):
+        assert_parity(off_by_a_thousandth, X, compare=lambda a, b: (a - b).abs().max())
+
+
 def test_the_comparison_can_be_replaced():
     assert_parity(off_by_a_thousandth, X, tolerance=Tolerance(top_k=2))
     assert_parity(off_by_a_thousandth, X, compare=lambda a, b: compare(a, b, Tolerance(cosine=0.999)))

@@ -60,7 +60,9 @@ def capture(
         return Captured(first, way)
     try:
         if way == "script":
-            return Captured(_script(first, reference.first_inputs()), way)
+            scripted = _script(first, reference.first_inputs())
+            _check_types_are_declared(scripted, reference.first_inputs())
+            return Captured(scripted, way)
         guards = Guards() if guarded else None
         traced = _trace(first, reference.first_inputs(), reference, guards)
         if guards and guards.lines and (others := _of_other_sizes(reference)):
@@ -93,6 +95,18 @@ def _script(module: nn.Module, methods: Collection[str]) -> ScriptModule:
 
     scripted: ScriptModule = _recursive.create_script_module(prepared, stubs, share_types=False)
     return scripted
+
+
+def _check_types_are_declared(scripted: ScriptModule, inputs: Mapping[str, tuple[Any, ...]]) -> None:
+    for method, given in inputs.items():
+        parameters = getattr(scripted, method).schema.arguments[1:]
+        for parameter, value in zip(parameters, given, strict=False):
+            if isinstance(parameter.type, torch.TensorType) and not isinstance(value, torch.Tensor):
+                raise stage_error(
+                    "capture",
+                    f"{method} is given a value of type {type(value).__name__} for {parameter.name}, which "
+                    f"TorchScript takes for a Tensor. Declare its type, as in {parameter.name}: int.",
+                )
 
 
 def _check_nothing_wraps_forward(module: nn.Module) -> None:

@@ -23,6 +23,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from pyjvm_torch import files
 from pyjvm_torch.exporter.guards import Aspect, Guards, untraced
+from pyjvm_torch.exporter.watching import INDEXING_IS_HIDDEN, name_of, operands_of
 from pyjvm_torch.golden.trees import tensors_in
 
 _C: Any = torch._C
@@ -34,6 +35,8 @@ _ASPECTS: dict[str, Aspect] = {
     **dict.fromkeys(["dim", "ndim", "ndimension", "shape", "size"], "rank"),
     **dict.fromkeys(["dtype", "is_floating_point"], "dtype"),
 }
+
+_INDEXING = {"aten::index", "aten::select", "aten::slice", "aten::unsqueeze", "aten::alias"}
 
 
 def _names(*alternatives: str) -> Callable[[str], object]:
@@ -88,6 +91,8 @@ class EscapeWatch(TorchFunctionMode):
         self._writes: list[tuple[torch.Tensor, traceback.FrameSummary]] = []
         self._from_sizes = WeakIdKeyDictionary()
         self._sized_by_values = WeakIdKeyDictionary()
+        # The same tensors as values of the graph, which outlive them.
+        self._sized_in_graph: set[Any] = set()
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -127,7 +132,7 @@ class EscapeWatch(TorchFunctionMode):
             args,
             varying=list(filter(self._is_varying, operands)),
             from_inputs=[each for each in operands if self._is_varying(each) or each in self._from_sizes],
-            sized_by_values=any(each in self._sized_by_values for each in operands),
+            sized_by_values=any(map(self._is_sized_by_values, operands)),
         )
 
     def _note_python_values(self, operation: _Operation) -> None:
@@ -139,6 +144,9 @@ class EscapeWatch(TorchFunctionMode):
             self._freeze(varying or ([] if _is_library(_caller()) else from_inputs))
         elif from_inputs and (name == "stride" or (name in _ASPECTS and len(args) == 1)):
             self._guard_reading(name, from_inputs[0])
+            if sized_by_values:
+                # A guard gives the tensor a new value in the graph.
+                self._mark_sized_by_values(from_inputs[0])
 
     def _classify(self, result: Any, operation: _Operation) -> None:
         name, _, varying, from_inputs, sized_by_values = operation
@@ -151,7 +159,27 @@ class EscapeWatch(TorchFunctionMode):
                 if from_inputs:
                     self._from_sizes[tensor] = True
             if name != "__setitem__" and (sized_by_values or _sizes_result_by_values(operation)):
-                self._sized_by_values[tensor] = True
+                self._mark_sized_by_values(tensor)
+
+    def _mark_sized_by_values(self, tensor: torch.Tensor) -> None:
+        self._sized_by_values[tensor] = True
+        if INDEXING_IS_HIDDEN:
+            self._sized_in_graph.add(_C._get_value_trace(tensor))
+
+    def _is_sized_by_values(self, tensor: torch.Tensor) -> bool:
+        if tensor in self._sized_by_values:
+            return True
+        if not INDEXING_IS_HIDDEN or tensor.requires_grad or not self._is_varying(tensor):
+            return False
+        return self._indexed_by_values(_C._get_value_trace(tensor))
+
+    def _indexed_by_values(self, value: Any) -> bool:
+        """Reads from the graph what ``_classify`` was not shown."""
+        node = value.node()
+        if value in self._sized_in_graph or node.kind() not in _INDEXING:
+            return value in self._sized_in_graph
+        indices = list(node.inputsAt(1).node().inputs()) if node.kind() == "aten::index" else []
+        return any(map(_is_mask, indices)) or any(map(self._indexed_by_values, [node.inputsAt(0), *indices]))
 
     def write_to_a_constant(self, graph: Any, state: Iterable[torch.Tensor]) -> str | None:
         """The line that writes to a tensor which the graph holds as a constant, and which is no state."""
@@ -214,19 +242,6 @@ def _is_library(file: str, *others: Path) -> bool:
     return any(map(Path(file).is_relative_to, (_TORCH, files.PACKAGE, *others)))
 
 
-def name_of(func: Any) -> str:
-    name: str = getattr(func, "__name__", "")
-    # A property, such as shape, arrives as its descriptor's method.
-    return getattr(func.__self__, "__name__", "") if name in ("__get__", "__set__") else name
-
-
-def operands_of(args: Any, kwargs: Any) -> list[torch.Tensor]:
-    """The tensors among the arguments, the bounds of slices included."""
-    indices = [index for arg in args for index in (arg if isinstance(arg, tuple) else [arg])]
-    bounds = [(index.start, index.stop, index.step) for index in indices if isinstance(index, slice)]
-    return list(tensors_in((args, kwargs, bounds)).values())
-
-
 def _is_alias(one: torch.Tensor, other: torch.Tensor) -> bool:
     with untraced():
         return one.is_set_to(other)
@@ -249,6 +264,10 @@ def _sizes_result_by_values(operation: _Operation) -> bool:
     if _sizes_follow_values(name) or name == "arange" or (name == "where" and len(args) == 1):
         return bool(varying)
     return bool(varying_others and _sizes_follow_arguments(name))
+
+
+def _is_mask(value: Any) -> bool:
+    return isinstance(value.type(), torch.TensorType) and value.type().scalarType() in ("Bool", "Byte")
 
 
 def _is_scalar(tensor: torch.Tensor) -> bool:

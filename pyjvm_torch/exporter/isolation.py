@@ -95,11 +95,21 @@ def private_copy(module: nn.Module, keep_training: bool = False) -> nn.Module:
             "stays as it is. Remove the attribute that copy.deepcopy refuses."
         ) from error
     for part in duplicate.modules():
+        _repack_cell(part)
         holders: list[dict[Any, Any]] = [vars(part), part._forward_pre_hooks, part._forward_hooks]
         for holder in holders:
             functions = {key: each for key, each in holder.items() if isinstance(each, types.FunctionType)}
             holder.update({key: _redirected(each, stand_ins) for key, each in functions.items()})
     return duplicate if keep_training else duplicate.eval()
+
+
+def _repack_cell(part: Any) -> None:
+    """A copy of a quantised LSTM or GRU shares its matrices, still packed for the engine that made them."""
+    cell: Any = getattr(part, "param", None)
+    if isinstance(cell, torch.ScriptObject) and "CellParamsBase" in str(cell._type()):
+        repacked: Any = torch.ScriptObject.__new__(torch.ScriptObject)
+        repacked.__setstate__(copy.deepcopy(cell.__getstate__()))
+        part.param = repacked
 
 
 def _redirected(value: Any, copies: dict[int, Any], depth: int = 3) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,13 +16,14 @@ from torch.overrides import TorchFunctionMode
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.examples import Example
 from pyjvm_torch.exporter.isolation import private_copy
-from pyjvm_torch.exporter.probes import probes
+from pyjvm_torch.exporter.probes import nudged, probes
 from pyjvm_torch.exporter.state import StateWatch
 from pyjvm_torch.golden.comparison import compare, path_of
 from pyjvm_torch.golden.tolerance import Route, Tolerance, Tolerances, applying_to, by_route
 from pyjvm_torch.golden.trees import copied, parts, tensors_in
 
 _FAR_RTOL = 1e-2
+_NOISE_MARGIN = 10
 
 
 class EagerFailure(UsageError):
@@ -41,6 +43,7 @@ class Step:
     inputs_after: tuple[Any, ...] = ()
     # For a probe that not all stages get.
     last_stage: str | None = None
+    may_be_unstable: bool = False
 
 
 @dataclass
@@ -108,10 +111,20 @@ def _probes(given: list[Step]) -> list[Step]:
     steps = []
     for method in dict.fromkeys(step.method for step in given):
         first = next(step for step in given if step.method == method)
-        for description, inputs, last_stage in probes(first.inputs):
+        for description, inputs, last_stage, may_be_unstable in probes(first.inputs):
             label = f"{method} (a probe with {description})"
             rules = _loosened(first.tolerances) if last_stage == "capture" else first.tolerances
-            steps.append(Step(label, method, inputs, rules, is_probe=True, last_stage=last_stage))
+            steps.append(
+                Step(
+                    label,
+                    method,
+                    inputs,
+                    rules,
+                    is_probe=True,
+                    last_stage=last_stage,
+                    may_be_unstable=may_be_unstable,
+                )
+            )
     # Calls may change state, so those that a stage leaves out must come last.
     return sorted(steps, key=lambda step: (None, "optimize", "capture").index(step.last_stage))
 
@@ -135,7 +148,30 @@ def _run(module: nn.Module, planned: list[Step]) -> Reference:
             reference.steps.append(_call(module, step, reference.steps))
     reference.draws_random_numbers = not torch.equal(random_state, torch.get_rng_state())
     reference.changed_tensors, reference.python_state = state.written(), state.lost()
+    if not (reference.draws_random_numbers or reference.changed_tensors or reference.python_state):
+        reference.steps = [
+            _allowing_noise(module, each) if each.may_be_unstable else each for each in reference.steps
+        ]
     return reference
+
+
+def _allowing_noise(module: nn.Module, step: Step) -> Step:
+    """No runtime can come closer to eager than eager does to itself when its inputs are rounded otherwise."""
+    try:
+        twins = tensors_in(_call(module, dataclasses.replace(step, inputs=nudged(step.inputs)), []).expected)
+    except _OutOfDomain:
+        return step
+    tolerances = dict(step.tolerances)
+    for route, tensor in tensors_in(step.expected).items():
+        given = applying_to(route, step.tolerances)
+        noise = _NOISE_MARGIN * compare(twins.get(route), tensor).largest_error
+        if (
+            tensor.is_floating_point()
+            and given.settings().keys() <= {"rtol", "atol"}
+            and 0 < noise < math.inf
+        ):
+            tolerances[route] = dataclasses.replace(given, atol=(given.atol or 0) + noise)
+    return dataclasses.replace(step, tolerances=tolerances)
 
 
 def _call(module: nn.Module, step: Step, earlier: list[Step]) -> Step:

@@ -17,8 +17,8 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from pyjvm_torch.exporter.escapes import name_of, operands_of
 from pyjvm_torch.exporter.isolation import globals_used
+from pyjvm_torch.exporter.watching import INDEXING_IS_HIDDEN, name_of, operands_of
 from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.golden.tolerance import EXACT
 
@@ -51,13 +51,13 @@ class StateWatch(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if name_of(func) not in _READS_NO_VALUES:
-            self._operands |= self._held.intersection(map(id, operands_of(args, kwargs)))
+            self._operands |= self._held.intersection(map(_identity, operands_of(args, kwargs)))
         return func(*args, **(kwargs or {}))
 
     @contextlib.contextmanager
     def call(self, method: str) -> Iterator[None]:
         before, generators = self._now, _generators()
-        self._held = {id(tensor) for tensor in tensors_of(before).values()}
+        self._held = {_identity(tensor) for tensor in tensors_of(before).values()}
         self._operands = set()
         with self:
             yield
@@ -69,7 +69,7 @@ class StateWatch(TorchFunctionMode):
             name for name in names if _differs(before.get(name), self._now.get(name))
         }
         for name, old in tensors_of(before).items():
-            new, was_read = self._now.get(name), id(old) in self._operands
+            new, was_read = self._now.get(name), _identity(old) in self._operands
             if was_read:
                 self._read.add(name)
             if isinstance(new, torch.Tensor) and new is not old:
@@ -140,6 +140,11 @@ def _items(value: Any) -> Iterator[tuple[str, Any]]:
         _is_users(type(value)) and not isinstance(value, (nn.Module, type))
     ):
         yield from ((f".{key}", item) for key, item in getattr(value, "__dict__", {}).items())
+
+
+def _identity(tensor: torch.Tensor) -> int:
+    """Where indexing is hidden, the use of a slice is the only sign that its tensor was read."""
+    return id(tensor._base if INDEXING_IS_HIDDEN and tensor._base is not None else tensor)
 
 
 def _is_users(kind: type) -> bool:

@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 import torch
 from torch import nn
@@ -40,6 +42,18 @@ def refusal(export, *arguments, **settings):
     with pytest.raises(ParityError) as caught:
         export(*arguments, **settings)
     return caught.value
+
+
+def skip_unless_torch_traces(module, x):
+    """torch 2.3 takes no tensor for a list of sizes."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            torch.jit.trace(module, x.clone(), check_trace=False)
+    except RuntimeError as error:
+        if not torch.__version__.startswith("2.3."):
+            raise
+        pytest.skip(f"This torch cannot trace it: {error}")
 
 
 def need_release(target="lite:2.1.0"):

@@ -6,8 +6,9 @@ import torch.nn.functional as F
 from torch import nn
 
 from pyjvm_torch import Module
+from pyjvm_torch.exporter.watching import INDEXING_IS_HIDDEN
 from pyjvm_torch.golden import Golden, Tolerance
-from tests.exporter.helpers import refusal, run_file
+from tests.exporter.helpers import refusal, run_file, skip_unless_torch_traces
 
 X = torch.tensor([1.0, 2.0, 3.0, 4.0])
 
@@ -54,6 +55,9 @@ FREEZES_A_VALUE = {
     "an int argument": lambda _, x: torch.roll(x, x[0].long()),
     "a count of matches": lambda _, x: x if x[x > 500].numel() == 0 else -x,
     "a length of matches": lambda _, x: x * len(x.nonzero()),
+    "a column of matches": lambda _, x: x * len(x.nonzero()[:, 0]),
+    "a column after a shape": lambda _, x: x * (found := x.nonzero()).dim() * len(found[:, 0]),
+    "a pick by matches": lambda _, x: x * len(x[x.nonzero()][:, 0]),
     "a size after a slice": lambda _, x: x * int(x[: x[0].long()].abs().shape[0]),
     "a loop over matches": lambda _, x: sum(each for each in x[x > 1]),
     "a random choice": lambda _, x: x if torch.rand(()) < 2 else -x,
@@ -69,7 +73,8 @@ STAYS_RIGHT = {
     "zeros like it": lambda _, x: x + (torch.zeros_like(x) + x.new_ones(1)).sum().item(),
     "a weight": lambda self, x: x * (self.weight + 1).item(),
     "data": lambda _, x: x.data * 2,
-    "an index": lambda _, x: x[x.argmax()] + x[: x.argmax() + 1].sum(),
+    "an index": lambda _, x: x[x.argmax()],
+    "a bound": lambda _, x: x[: x.argmax() + 1].sum(),
     "a scalar argument": lambda _, x: F.leaky_relu(-x, x[0]) + torch.full((4,), x[1]) + x.clamp(max=x[2]),
     "a mask": lambda _, x: (kept := x[x > 2]).view(kept.size(0), 1),
     "a dtype": lambda _, x: x.to(x.sum()).type_as(x.max()),
@@ -78,6 +83,7 @@ STAYS_RIGHT = {
 
 @pytest.mark.parametrize("function", FREEZES_A_VALUE.values(), ids=FREEZES_A_VALUE)
 def test_a_frozen_value_is_refused_without_any_probe(function, export):
+    skip_unless_torch_traces(Lambda(function), X)
     error = refusal(export, Lambda(function), (X,), probe=False)
     assert error.stage == "capture" and "turns tensor values into Python values" in str(error)
     assert f"{__file__}:" in str(error) and 'how="script" fails too' in str(error)
@@ -85,6 +91,8 @@ def test_a_frozen_value_is_refused_without_any_probe(function, export):
 
 @pytest.mark.parametrize("function", STAYS_RIGHT.values(), ids=STAYS_RIGHT)
 def test_sizes_and_weights_may_be_frozen(function, export, path):
+    if INDEXING_IS_HIDDEN and function is STAYS_RIGHT["a bound"]:
+        pytest.skip("On this torch, a tensor as a slice's bound cannot be told from a Python value.")
     module = Lambda(function)
     assert export(module, (X,), optimize=False).how == "trace"
     unseen = torch.tensor([9.0, -1.0, 0.5, 7.0])

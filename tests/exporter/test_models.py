@@ -4,8 +4,10 @@ import pytest
 import torch
 import torchvision
 from torch import nn
+from torch.ao.quantization import quantize_dynamic
 
 from pyjvm_torch import Module, export
+from pyjvm_torch.exporter.isolation import quantized_engine
 from pyjvm_torch.golden import Golden, verify
 from pyjvm_torch.ptl import read_model
 from tests.exporter.helpers import conv_then_norm, need_release, quantized, refusal, run_file, with_statistics
@@ -95,3 +97,18 @@ def test_old_targets_are_backported(target, bytecode, path):
     extra_files = {"a.txt": ""}
     Module.load(path, target=target, runtime="release", extra_files=extra_files).destroy()
     assert extra_files == {"a.txt": "é"}
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(("kind", "traced"), [(nn.LSTM, False), (nn.GRU, False), (nn.LSTM, True)])
+def test_a_recurrent_layer_that_was_quantised_on_the_desktops_engine(kind, traced, export, path):
+    model, x = nn.Sequential(kind(8, 16)).eval(), torch.randn(5, 1, 8)
+    with quantized_engine("qnnpack"):
+        expected = quantize_dynamic(model, {kind})(x)
+    with quantized_engine("fbgemm"):
+        made = quantize_dynamic(model, {kind})
+        made = torch.jit.trace(made, x) if traced else made
+        before = made(x)
+        export(made, (x,))
+        torch.testing.assert_close(made(x), before, rtol=0, atol=0)
+    torch.testing.assert_close(run_file(path, x), expected)

@@ -14,7 +14,7 @@ from torch import nn
 
 from pyjvm_torch import JavaError, Module
 from pyjvm_torch.golden import Tolerance
-from tests.exporter.helpers import refusal, run_file
+from tests.exporter.helpers import refusal, run_file, skip_unless_torch_traces
 from tests.exporter.test_capture import Lambda, X
 
 IMAGE = torch.arange(32.0).reshape(1, 2, 4, 4)
@@ -51,6 +51,7 @@ FREEZES_A_FORM = {
 
 @pytest.mark.parametrize(("function", "other"), FREEZES_A_FORM.values(), ids=FREEZES_A_FORM)
 def test_a_trace_throws_where_it_would_be_wrong(function, other, export, path):
+    skip_unless_torch_traces(Lambda(function), IMAGE)
     assert not export(Lambda(function), (IMAGE,)).repairs
     torch.testing.assert_close(run_file(path, -IMAGE), function(None, -IMAGE))
     with pytest.raises(JavaError, match=r"(?s)traced with inputs of another .*test_tricks.py:"):
@@ -354,3 +355,47 @@ def test_a_memory_format_that_the_optimiser_misreads(export, path):
 def test_offsets_are_not_probed(export):
     report = export(nn.EmbeddingBag(9, 2), (torch.tensor([4, 1, 8, 2]), torch.tensor([0, 1, 3])))
     assert report.probes == 2 and not report.repairs
+
+
+class Window(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("recent", torch.zeros(8))
+
+    def forward(self, x):
+        self.recent = torch.cat([self.recent[4:], x])
+        return self.recent.sum()
+
+
+def test_state_that_is_read_only_through_a_slice(export):
+    assert "Calls change recent" in str(refusal(export, Window(), [(X,), (X,)], how="trace", probe=False))
+
+
+class Scale(nn.Module):
+    def forward(self, x, factor):
+        return x * factor
+
+
+def test_a_number_for_a_parameter_without_a_type(export):
+    assert "Declare its type, as in factor: int" in str(refusal(export, Scale(), (X, 3)))
+
+
+class UnstableOutside(nn.Module):
+    """Magnifies rounding a millionfold, but only for inputs above 1."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(64, 8, 1)
+
+    def forward(self, x):
+        y = self.conv(x)
+        return y + torch.sin(1e6 * y * (x.amax() > 1))
+
+
+def test_rounding_that_eager_itself_magnifies_is_no_fault(export):
+    assert not export(UnstableOutside(), (torch.rand(1, 64, 4, 4),)).repairs
+
+
+def test_a_fault_in_the_wider_range_alone_is_still_found(export):
+    module = Lambda(lambda _, x: x.clamp(max=1) if torch.jit.is_tracing() else x + 0)
+    assert "a wider range" in str(refusal(export, module, (torch.rand(64),)))

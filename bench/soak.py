@@ -107,14 +107,15 @@ def loads(folder: Path, runtime: str) -> Iterator[Load]:
 
         return step
 
+    # Results wait for Java's collector, so they may pile up to a bound.
     large = Load._field_defaults["allowed"]._replace(megabytes=500)
     yield Load("a fresh 4 MB result in Java", fill_from_java, 20_000, large)
     yield Load("a fresh 4 MB result in the mirror", fill_from_the_mirror, 20_000, large)
     yield Load("load, call and destroy", load_and_destroy, 5000)
     yield Load("a call on a new thread", on_a_new_thread, 1000)
     with ThreadPoolExecutor(8) as pool:
-        yield Load("8 threads make 20 calls on one module", on_eight_threads(eight[:1]), 500)
-        yield Load("8 threads make 20 calls on 8 modules", on_eight_threads(eight), 500)
+        yield Load("8 threads make 20 calls on one module", on_eight_threads(eight[:1]), 500, large)
+        yield Load("8 threads make 20 calls on 8 modules", on_eight_threads(eight), 500, large)
 
 
 def main() -> int:

@@ -12,13 +12,17 @@ _C: Any = torch._C
 _QNNPACK = 2
 _PHONE_QENGINE = _QNNPACK if _QNNPACK in _C._supported_qengines() else _C._get_qengine()
 
-# What the lite peer's AutoNonVariableTypeMode does. Old releases do not expose it, and only workers run them.
-_below_autograd = (
-    getattr(_C, "_AutoDispatchBelowADInplaceOrView", None)
-    if hasattr(_C, "_is_any_autocast_enabled")
-    else None
-)
-_LITE_GUARD: Any = _below_autograd() if _below_autograd else torch.no_grad()
+
+def _lite_guard() -> Any:
+    """What the lite peer's AutoNonVariableTypeMode does. Releases before 2.1 do not offer it to Python."""
+    if not hasattr(_C, "_ExcludeDispatchKeyGuard"):
+        return torch.no_grad()
+    key, keys = _C.DispatchKey, _C.DispatchKeySet
+    skipped = keys(key.AutogradFunctionality) | keys(key.AutogradOther) | keys(key.ADInplaceOrView)
+    return _C._ExcludeDispatchKeyGuard(skipped)
+
+
+_LITE_GUARD = _lite_guard()
 
 # Looked up once, because each lookup is a hundredth of a small call.
 _enter_guard, _exit_guard = _LITE_GUARD.__enter__, _LITE_GUARD.__exit__

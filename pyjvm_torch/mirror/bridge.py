@@ -38,7 +38,7 @@ class View:
     _java: Any
 
     def __init__(self, *_: object, **__: object) -> None:
-        raise UsageError(f"Make a {type(self).__name__} with {self._MAKERS}.")
+        raise UsageError(f"{type(self).__name__} has no constructor. Use {self._MAKERS}.")
 
     @classmethod
     def _wrap(cls: type[_View], java: Any) -> _View:
@@ -63,7 +63,7 @@ class View:
 
     def __reduce__(self) -> Any:
         raise UsageError(
-            f"A {type(self).__name__} lives in this process's JVM, so it cannot be pickled or copied. "
+            f"This {type(self).__name__} lives in this process's JVM, so it cannot be pickled or copied. "
             "Pass plain values, or the model's path."
         )
 

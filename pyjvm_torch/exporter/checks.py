@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import re
+import zipfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +58,16 @@ def script_runner(module: ScriptModule) -> Runner:
     A deep copy will not do: it shares the compiled code, and a run with the graph optimiser off leaves
     calls in that code which the lite exporter then fails to inline.
     """
-    duplicate = torch.jit.load(io.BytesIO(module.save_to_buffer()))
+    try:
+        duplicate = torch.jit.load(io.BytesIO(module.save_to_buffer()))
+    except (UnicodeDecodeError, RuntimeError):
+        if not (name := _name_beyond_ascii(module)):
+            raise
+        raise stage_error(
+            "capture",
+            f"TorchScript cannot read back a name that is not ASCII: {name}.",
+            "Rename that class, attribute, method, parameter or variable.",
+        ) from None
 
     def run(method: str, inputs: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
         arguments = copied(inputs)
@@ -64,6 +75,15 @@ def script_runner(module: ScriptModule) -> Runner:
             return copied(getattr(duplicate, method)(*arguments)), arguments
 
     return run
+
+
+def _name_beyond_ascii(module: ScriptModule) -> str | None:
+    with zipfile.ZipFile(io.BytesIO(module.save_to_buffer())) as archive:
+        code = [
+            archive.read(name).decode(errors="ignore") for name in archive.namelist() if name.endswith(".py")
+        ]
+    words = re.findall(r"\w+", " ".join([*module.state_dict(), *dict(module.named_modules()), *code]))
+    return next((word for word in words if not word.isascii()), None)
 
 
 def check(stage: str, start: Callable[[], Runner], steps: Sequence[Step], fix: str) -> Checked:

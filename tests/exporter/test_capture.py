@@ -1,5 +1,7 @@
 """Which modules may be traced, and what happens to the rest."""
 
+from collections import OrderedDict
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -234,3 +236,21 @@ def test_a_script_module_is_its_own_oracle(export, path):
     assert export(scripted, (X,)).how == "given"
     assert scripted.training and Golden.for_model(path).source == "torchscript"
     scripted._save_to_buffer_for_lite_interpreter()
+
+
+class Accented(nn.Module):
+    def forward(self, größe):
+        return größe + 1
+
+
+class Größe(nn.Tanh):
+    pass
+
+
+@pytest.mark.parametrize(
+    "module",
+    [Accented(), Größe(), nn.Sequential(OrderedDict(größe=nn.Linear(4, 1)))],
+    ids=["parameter", "class", "attribute"],
+)
+def test_a_name_that_torchscript_cannot_read_back_is_given(export, module):
+    assert "not ascii: größe" in str(refusal(export, module, (X,))).lower()

@@ -23,6 +23,8 @@ _OPTIONS = (
     "--add-opens=java.base/java.lang=ALL-UNNAMED",
     # Leaves SIGTERM, SIGHUP and SIGQUIT to Python.
     "-Xrs",
+    # The JVM puts a guard page this deep in Python's own stack. At its default, 1 MB, deep recursion crashes.
+    "-Xss8m",
     # No file in the temporary folder for a killed process to leave behind.
     "-XX:-UsePerfData",
 )

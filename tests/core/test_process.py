@@ -147,3 +147,15 @@ def test_the_contract_holds_under_xcheck_jni():
     assert result.returncode == 0, result.stdout
     assert "-Xcheck:jni" in result.stderr
     assert "in native method" not in result.stdout
+
+
+def test_python_keeps_its_whole_stack():
+    script = """
+        import contextlib, json, sys
+        from pyjvm_torch import jvm
+        jvm.start()
+        sys.setrecursionlimit(20_000)
+        with contextlib.suppress(RecursionError):
+            json.loads("[" * 100_000)
+    """
+    assert run_python(script).returncode == 0

@@ -62,18 +62,13 @@ def djl(folder: Path) -> Iterator[Row]:
 
         for name, model, added in [("the identity", models.Identity, 0), ("`x + 1`", models.AddOne, 1)]:
             path = models.save(model, folder)
-            yield Row(
-                f"{name} from Java, `float[]` to `float[]`, against DJL",
-                partial(jclass("Calls").arrays, Module.load(path).java, added, BATCH),
-                partial(ask, f"{path.stem}.pt", "arrays", added, BATCH),
-                1,
-            )
-            yield Row(
-                f"{name} from Java, `Tensor` to `Tensor`, against DJL",
-                from_java(path, torch.ones(4), BATCH),
-                partial(ask, f"{path.stem}.pt", "tensors", added, BATCH),
-                1,
-            )
+            arrays = partial(jclass("Calls").arrays, Module.load(path).java, added, BATCH)
+            for work, ours, loop in [
+                ("there and back", arrays, "arrays"),
+                ("unread", from_java(path, torch.ones(4), BATCH), "tensors"),
+            ]:
+                theirs = partial(ask, f"{path.stem}.pt", loop, added, BATCH)
+                yield Row(f"{name} from Java, {work}, against DJL", ours, theirs, 1)
 
 
 def sharing(folder: Path) -> Iterator[Row]:

@@ -12,11 +12,13 @@ import importlib
 import io
 import mmap
 import os
+import select
 import signal
 import struct
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -27,6 +29,8 @@ from pyjvm_torch.errors import SetupError
 LENGTH = struct.Struct(">i")
 _GREETING = b"\0pyjvm-torch worker\0"
 _PR_SET_PDEATHSIG = 1
+_REQUESTS = (0,)
+_WAKEFUL_SECONDS = 100e-6
 # The public module's wrapping in enums would be a fifth of a small call.
 _signal = importlib.import_module("_signal")
 
@@ -84,8 +88,17 @@ def main(host_python: str) -> None:
         reply_size = endpoint.answer(request_size)
         _signal.signal(_signal.SIGINT, idle)
         os.write(replies, LENGTH.pack(reply_size))
+        _stay_awake()
     # Tearing torch down takes most of a second, and nobody is left to wait for it.
     os._exit(0)
+
+
+def _stay_awake() -> None:
+    """Watch briefly for another request: to be woken for it takes several times as long as a small call."""
+    if sys.platform != "win32":
+        end = time.perf_counter() + _WAKEFUL_SECONDS
+        while not select.select(_REQUESTS, (), (), 0)[0] and time.perf_counter() < end:
+            os.sched_yield()
 
 
 def _die_with_parent() -> None:

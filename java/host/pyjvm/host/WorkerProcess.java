@@ -20,6 +20,7 @@ import java.util.concurrent.TimeUnit;
 final class WorkerProcess {
   private static final String GREETING = "\0pyjvm-torch worker\0";
   private static final int OUTPUT_KEPT = 4000;
+  private static final long WAKEFUL_NANOSECONDS = 100_000;
 
   private final Process process;
   private final DataOutputStream requests;
@@ -109,6 +110,11 @@ final class WorkerProcess {
   int ring(int requestSize) throws IOException {
     requests.writeInt(requestSize);
     requests.flush();
+    // To fall asleep and be woken takes several times as long as a small call.
+    long start = System.nanoTime();
+    while (replies.available() == 0 && System.nanoTime() - start < WAKEFUL_NANOSECONDS) {
+      Thread.yield();
+    }
     return replies.readInt();
   }
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,9 +43,16 @@ def find(oldest: int = 11) -> Java:
     return java
 
 
+@functools.cache
 def _examine(home: Path) -> Java | None:
-    # The release file answers at once; `java -version` would add a JVM start to every run.
-    release = home / "release"
-    version = re.search(rb'JAVA_VERSION="(\d+)', release.read_bytes()) if release.is_file() else None
     library = next((home / name for name in _LIBRARIES if (home / name).is_file()), None)
-    return Java(home, int(version[1]), library) if version and library else None
+    if library is None:
+        return None
+    java = Java(home, 0, library)
+    # The release file answers with no JVM start, but some JDKs lack it, such as conda-forge's 11.
+    if (home / "release").is_file():
+        description = (home / "release").read_bytes()
+    else:
+        description = subprocess.run([java.executable, "-version"], capture_output=True, check=False).stderr
+    version = re.search(rb'(?:JAVA_VERSION=| version )"(\d+)', description)
+    return java._replace(version=int(version[1])) if version else None

@@ -43,16 +43,21 @@ def find(oldest: int = 11) -> Java:
     return java
 
 
-@functools.cache
 def _examine(home: Path) -> Java | None:
     library = next((home / name for name in _LIBRARIES if (home / name).is_file()), None)
     if library is None:
         return None
     java = Java(home, 0, library)
     # The release file answers with no JVM start, but some JDKs lack it, such as conda-forge's 11.
-    if (home / "release").is_file():
-        description = (home / "release").read_bytes()
-    else:
-        description = subprocess.run([java.executable, "-version"], capture_output=True, check=False).stderr
+    release = home / "release"
+    description = release.read_bytes() if release.is_file() else _ask_version(java.executable)
     version = re.search(rb'(?:JAVA_VERSION=| version )"(\d+)', description)
     return java._replace(version=int(version[1])) if version else None
+
+
+@functools.cache
+def _ask_version(executable: Path) -> bytes:
+    try:
+        return subprocess.run([executable, "-version"], capture_output=True, check=False).stderr
+    except OSError:
+        return b""

@@ -11,7 +11,15 @@ from typing import Any
 
 from pyjvm_torch.engine import empties
 from pyjvm_torch.engine.failures import Failure, Throw
-from pyjvm_torch.engine.values import LEAF_NAMES, TYPED_LISTS, DictLongKey, GenericList, Tree, Unfit
+from pyjvm_torch.engine.values import (
+    LEAF_NAMES,
+    TYPED_LISTS,
+    DictLongKey,
+    GenericList,
+    Tree,
+    Unfit,
+    convert_each,
+)
 from pyjvm_torch.ptl import Method, ScriptType
 
 Empty = Callable[[ScriptType], Any]
@@ -143,13 +151,7 @@ def _prepare_each(
 ) -> list[Any]:
     if list(map(_LEAF_TYPES.get, map(type, items))) == list(types):
         return list(items)
-    prepared = []
-    for index, item, expected in zip(indices, items, types):
-        try:
-            prepared.append(_prepare(item, expected, empty))
-        except Unfit as unfit:
-            raise unfit.inside(index) from None
-    return prepared
+    return convert_each(_prepare, indices, items, types, empty)
 
 
 def java_type(value: Tree) -> ScriptType:

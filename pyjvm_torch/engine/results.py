@@ -24,6 +24,7 @@ from pyjvm_torch.engine.values import (
     Tree,
     Unfit,
     cast_advice,
+    convert_each,
     kind_of,
 )
 from pyjvm_torch.ptl import ScriptType
@@ -36,7 +37,7 @@ _RETURN_SOMETHING_ELSE = "Return tensors, bools, numbers or strings, alone or in
 
 def result_tree(value: Any, declared: ScriptType) -> Tree:
     try:
-        return _tensor(value) if type(value) is Tensor else _convert(value, declared, 0)
+        return _convert(value, declared, 0)
     except Unfit as unfit:
         raise Failure(
             Throw.ILLEGAL_ARGUMENT, f"{unfit.reason}\nIt is at result{unfit.path}. {unfit.advice}."
@@ -72,13 +73,7 @@ def _convert(value: Any, declared: ScriptType, depth: int) -> Tree:
 def _each(indices: Iterable[Any], items: Collection[Any], types: Iterable[ScriptType], depth: int) -> Any:
     if set(map(type, items)) <= _AS_THEY_ARE:
         return items
-    trees = []
-    for index, item, declared in zip(indices, items, types):
-        try:
-            trees.append(_convert(item, declared, depth + 1))
-        except Unfit as unfit:
-            raise unfit.inside(index) from None
-    return trees
+    return convert_each(_convert, indices, items, types, depth + 1)
 
 
 def _list(value: list[Any], declared: ScriptType, depth: int) -> Tree:

@@ -6,6 +6,7 @@ subclasses below, since Java tells their kinds apart even when they are empty.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -130,6 +131,23 @@ class Unfit(Exception):
     def inside(self, index: object) -> Unfit:
         self.path = f"[{index!r}]{self.path}"
         return self
+
+
+def convert_each(
+    convert: Callable[[Any, Any, Any], Any],
+    indices: Iterable[object],
+    items: Iterable[Any],
+    types: Iterable[Any],
+    context: Any,
+) -> list[Any]:
+    """``convert(item, its type, context)`` for each item. An ``Unfit`` gains the item's index."""
+    converted = []
+    for index, item, item_type in zip(indices, items, types):
+        try:
+            converted.append(convert(item, item_type, context))
+        except Unfit as unfit:
+            raise unfit.inside(index) from None
+    return converted
 
 
 def cast_advice(tensor: torch.Tensor) -> str:

@@ -58,10 +58,11 @@ def script_runner(module: ScriptModule) -> Runner:
     A deep copy will not do: it shares the compiled code, and a run with the graph optimiser off leaves
     calls in that code which the lite exporter then fails to inline.
     """
+    saved = module.save_to_buffer()
     try:
-        duplicate = torch.jit.load(io.BytesIO(module.save_to_buffer()))
+        duplicate = torch.jit.load(io.BytesIO(saved))
     except (UnicodeDecodeError, RuntimeError):
-        if not (name := _name_beyond_ascii(module)):
+        if not (name := _name_beyond_ascii(module, saved)):
             raise
         raise stage_error(
             "capture",
@@ -77,8 +78,8 @@ def script_runner(module: ScriptModule) -> Runner:
     return run
 
 
-def _name_beyond_ascii(module: ScriptModule) -> str | None:
-    with zipfile.ZipFile(io.BytesIO(module.save_to_buffer())) as archive:
+def _name_beyond_ascii(module: ScriptModule, saved: bytes) -> str | None:
+    with zipfile.ZipFile(io.BytesIO(saved)) as archive:
         code = [
             archive.read(name).decode(errors="ignore") for name in archive.namelist() if name.endswith(".py")
         ]

@@ -24,6 +24,7 @@ from pyjvm_torch.engine.values import (
     Tree,
     Unfit,
     cast_advice,
+    convert_each,
     kind_of,
 )
 from pyjvm_torch.errors import UsageError
@@ -88,13 +89,7 @@ def _each(
 ) -> Collection[Tree]:
     if _need_nothing(items):
         return items
-    trees = []
-    for index, item, item_type in zip(indices, items, declared, strict=False):
-        try:
-            trees.append(_convert(item, item_type, depth + 1))
-        except Unfit as unfit:
-            raise unfit.inside(index) from None
-    return trees
+    return convert_each(_convert, indices, items, declared, depth + 1)
 
 
 def _need_nothing(items: Collection[Any]) -> bool:

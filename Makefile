@@ -29,7 +29,8 @@ bench: $(READY)
 	$(BIN)/python -m bench.speed
 
 soak: $(READY)
-	$(BIN)/python -m bench.soak
+	PYJVM_TORCH_SPEEDUPS=off $(BIN)/python -m bench.soak
+	PYJVM_TORCH_SPEEDUPS=on $(BIN)/python -m bench.soak
 	$(BIN)/pytest -m fault
 
 $(READY): pyproject.toml

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pyjvm_torch import jvm
+from pyjvm_torch.jvm import speedups
 from pyjvm_torch.toolchain import host, javac
 
 
@@ -38,8 +39,14 @@ class Fill(torch.nn.Module):
 
 
 def prepare_java() -> None:
-    source = Path(__file__).parent / "java" / "Calls.java"
-    jvm.configure(classpath=[javac.compile_java([source], host.classpath())])
+    # Left to themselves they would arrive in the middle of a measurement.
+    if speedups.setting() != "off":
+        speedups.load()
+    jvm.configure(classpath=[java_loops()])
+
+
+def java_loops() -> Path:
+    return javac.compile_java([Path(__file__).parent / "java" / "Calls.java"], host.classpath())
 
 
 def save(model: type[torch.nn.Module], folder: Path) -> Path:

@@ -78,9 +78,10 @@ def sharing(folder: Path) -> Iterator[Row]:
 
 
 def mirror(folder: Path) -> Iterator[Row]:
-    path, tensor = models.save(models.AddOne, folder), torch.ones(4)
-    ours = calls(partial(Module.load(path), tensor), BATCH)
-    yield Row("`x + 1` from the mirror, against Java", ours, from_java(path, tensor, BATCH), 3)
+    for name, model in [("the identity", models.Identity), ("`x + 1`", models.AddOne)]:
+        path, tensor = models.save(model, folder), torch.ones(4)
+        ours = calls(partial(Module.load(path), tensor), BATCH)
+        yield Row(f"{name} from the mirror, against Java", ours, from_java(path, tensor, BATCH), 3)
 
 
 def containers(folder: Path) -> Iterator[Row]:

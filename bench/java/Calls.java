@@ -32,6 +32,13 @@ public final class Calls {
     return (System.nanoTime() - start) / 1e9 / count;
   }
 
+  /** Calls for ever on a thread of its own, as a camera's analyser does. */
+  public static void inBackground(Module module, Tensor input, boolean daemon) {
+    Thread thread = new Thread(() -> tensors(module, input, Integer.MAX_VALUE));
+    thread.setDaemon(daemon);
+    thread.start();
+  }
+
   /** Calls a model that fills a fresh tensor with its argument, and drops the result. */
   public static void fill(Module module, long value) {
     Tensor output = module.forward(IValue.from(value)).toTensor();

@@ -13,7 +13,8 @@ from importlib.metadata import version
 
 from pyjvm_torch.cli.options import show
 from pyjvm_torch.errors import Error, SetupError
-from pyjvm_torch.toolchain import cache, jars, java, runtimes
+from pyjvm_torch.jvm import speedups
+from pyjvm_torch.toolchain import cache, jars, java, native, runtimes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         "jars": _jars,
         "runtimes": _runtimes,
         "C++": _compiler,
+        "speedups": _speedups,
     }
     status = 0
     for name, check in checks.items():
@@ -98,4 +100,13 @@ def _runtimes() -> str:
 
 def _compiler() -> str:
     command = os.environ.get("CXX", "c++")
-    return shutil.which(command.split(" ")[0]) or f"{command} is missing; only NNAPI needs it"
+    return shutil.which(command.split(" ")[0]) or f"{command} is missing; only NNAPI and the speedups need it"
+
+
+def _speedups() -> str:
+    chosen = speedups.setting()
+    try:
+        native.check_speedups_tools()
+    except SetupError as error:
+        return f"{chosen}; they cannot be compiled here, which costs microseconds a call. {error}"
+    return chosen

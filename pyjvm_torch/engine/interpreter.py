@@ -41,7 +41,9 @@ class Interpreter:
             with warnings.catch_warnings():
                 # torch deprecates both loaders, which is not the app's concern.
                 warnings.simplefilter("ignore")
-                self._run = self._as_phone(_load_lite if target.lite else _load_full, admission.content)
+                self.lite_module, self._run = self._as_phone(
+                    _load_lite if target.lite else _load_full, admission.content
+                )
         except Exception as error:
             raise Failure(
                 Throw.CPP,
@@ -80,10 +82,11 @@ def has_xnnpack() -> bool:
     return bool(torch._C._jit_get_schemas_for_operator("prepacked::conv2d_clamp_run"))
 
 
-def _load_lite(content: bytes) -> Any:
-    return torch._C._load_for_lite_interpreter_from_buffer(content, None).run_method  # type: ignore[arg-type]
+def _load_lite(content: bytes) -> tuple[Any, Any]:
+    module = torch._C._load_for_lite_interpreter_from_buffer(content, None)  # type: ignore[arg-type]
+    return module, module.run_method
 
 
-def _load_full(content: bytes) -> Any:
+def _load_full(content: bytes) -> tuple[None, Any]:
     module = torch.jit.load(io.BytesIO(content)).eval()._c
-    return lambda name, arguments: module._get_method(name)(*arguments)
+    return None, lambda name, arguments: module._get_method(name)(*arguments)

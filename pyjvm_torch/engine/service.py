@@ -33,9 +33,11 @@ LOCK = threading.RLock()
 class CheckedCall:
     """The steps of a call, for as many other tensors: the argument check tells no two tensors apart."""
 
-    def __init__(self, interpreter: Interpreter, name: str) -> None:
+    def __init__(self, interpreter: Interpreter, handle: int, name: str, count: int) -> None:
         self._interpreter = interpreter
         self._returns = interpreter.methods[name].returns
+        self.signature = handle, name, count
+        self.lite_module = interpreter.lite_module
         self.run = interpreter.runner(name)
 
     def failed(self, error: Exception) -> tuple[int, Tree]:
@@ -72,7 +74,7 @@ class Service:
             return None
         name, inputs = ("forward", arguments) if operation == FORWARD else (arguments[0], arguments[1:])
         only_tensors = all(type(value) is torch.Tensor for value in inputs)
-        return CheckedCall(self._modules[handle], name) if only_tensors else None
+        return CheckedCall(self._modules[handle], handle, name, len(inputs)) if only_tensors else None
 
     def _manage(self, operation: int, handle: int, arguments: Sequence[Tree]) -> Tree:
         if operation == LOAD:

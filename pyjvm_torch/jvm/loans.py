@@ -2,16 +2,16 @@
 
 A frame names memory by loan number and address, and ends with the loans that its sender has finished with.
 No JPype object is made for a tensor: those cost more than the rest of a call. ``pyjvm.host.Loans`` is the
-other side.
+other side, and ``native/loans.h`` writes in the same books as this module.
 """
 
 from __future__ import annotations
 
 import itertools
 import struct
-import weakref
-from collections.abc import Callable
+from functools import partial
 from typing import Any
+from weakref import ref
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ LOAN = struct.Struct("<q")
 # No loan has the number 0. It ends a list of loans; on a tensor, it says that the bytes follow.
 NO_LOAN = LOAN.pack(0)
 # NumPy takes a buffer at address 0 for no buffer at all.
-MEMORY_FROM_1 = MEMORY[1:]
+_MEMORY_FROM_1 = MEMORY[1:]
 # After the loan and address come the storage's address and size, for Java to weigh what it keeps alive.
 _LENT = struct.Struct("<4q")
 _NUMPY_DTYPES = {code: np.dtype(str(dtype).removeprefix("torch.")) for dtype, code in DTYPE_CODES.items()}
@@ -39,72 +39,79 @@ _NUMPY_DTYPES = {code: np.dtype(str(dtype).removeprefix("torch.")) for dtype, co
 class Lender(Encoder):
     def __init__(self, *, channels_last_first: bool = False) -> None:
         super().__init__(channels_last_first=channels_last_first)
-        self._storages: dict[int, torch.UntypedStorage] = {}
-        self._numbers = itertools.count(1)
+        # For each loan, what keeps its storage alive.
+        self.lent: dict[int, object] = {}
+        self.numbers = itertools.count(1)
 
     def memory(self, frame: bytearray, tensor: torch.Tensor) -> None:
         if not tensor.nbytes:
             frame += NO_LOAN
             return
-        loan = next(self._numbers)
-        storage = self._storages[loan] = tensor.untyped_storage()
+        loan = next(self.numbers)
+        storage = self.lent[loan] = tensor.untyped_storage()
         frame += _LENT.pack(loan, tensor.data_ptr(), storage.data_ptr(), storage.nbytes())
 
     def take_back(self, ledger: int) -> None:
         first = ledger + 2 + 2 * CELLS[ledger]
         for loan in CELLS[first : first + CELLS[ledger + 1]]:
-            del self._storages[loan]
+            del self.lent[loan]
 
 
 class Borrower(Decoder):
-    """Reads Java's frames, for one thread. It passes ``borrowed`` each tensor's loan, array and form."""
-
-    def __init__(self, borrowed: Callable[[int, Array, Form], None]) -> None:
-        self._borrowed = borrowed
-        self.cell = 0
+    """Reads Java's frames, for one thread."""
 
     def read(self, start: int, ledger: int) -> list[Tree]:
-        self.cell = ledger
+        self._cell = ledger
         items: list[Tree] = self.items(MEMORY, start)[0]
         return items
 
     def memory(
         self, frame: memoryview, at: int, dtype_code: int, shape: Shape, memory_format: int
     ) -> tuple[torch.Tensor, int]:
-        cell = self.cell = self.cell + 2
+        cell = self._cell = self._cell + 2
         dtype = _NUMPY_DTYPES[dtype_code]
         strides = None
         if memory_format != CONTIGUOUS:
             strides = [stride * dtype.itemsize for stride in layout.strides(shape, memory_format)]
-        array = np.ndarray(shape, dtype, MEMORY_FROM_1, CELLS[cell + 1] - 1, strides)
-        self._borrowed(CELLS[cell], array, (shape, dtype, strides))
-        return torch.from_numpy(array), at
+        return self.borrow(CELLS[cell], CELLS[cell + 1], (shape, dtype, strides)), at
+
+    def borrow(self, loan: int, address: int, form: Form) -> torch.Tensor:
+        raise NotImplementedError
 
 
-class _Debt(weakref.ref[Any]):
-    """Watches the array under a borrowed tensor, which lives as long as any view of it."""
+class _OwnedArray(np.ndarray[Any, Any]):
+    owner: object
 
-    __slots__ = ("loan",)
-    loan: int
+
+def array_at(address: int, form: Form, owner: object = None) -> Array:
+    """To put under a tensor. It lives as long as any view of that, and keeps ``owner`` alive as long."""
+    shape, dtype, strides = form
+    if owner is None:
+        return np.ndarray(shape, dtype, _MEMORY_FROM_1, address - 1, strides)
+    array = _OwnedArray(shape, dtype, _MEMORY_FROM_1, address - 1, strides)
+    array.owner = owner
+    return array
 
 
 class Debts:
     def __init__(self) -> None:
-        self._open: dict[int, _Debt] = {}
-        self.finished: list[_Debt] = []
+        self.watched: dict[int, ref[Array]] = {}
+        self.finished: dict[int, ref[Array] | None] = {}
 
-    def add(self, loan: int, array: Array | None, _: Form | None = None) -> None:
+    def add(self, loan: int, array: Array | None) -> None:
         """The loan is finished when the array goes, and so at once if there is none."""
-        watched = np.empty(0) if array is None else array
-        debt = self._open[loan] = _Debt(watched, self.finished.append)
-        debt.loan = loan
+        if array is None:
+            self.finished[loan] = None
+        else:
+            # A callback written in Python would swallow a Ctrl-C that fell in it.
+            self.watched[loan] = ref(array, partial(self.finished.__setitem__, loan))
 
     def give_back(self, frame: bytearray) -> None:
         finished = self.finished
         while finished:
             try:
-                loan = finished.pop().loan
-            except IndexError:  # Another thread took the last one.
+                loan, _ = finished.popitem()
+            except KeyError:  # Another thread took the last one.
                 break
-            del self._open[loan]
+            self.watched.pop(loan, None)
             frame += LOAN.pack(loan)

@@ -14,14 +14,15 @@ ADDRESS, CAPACITY, LEDGER = range(3)
 
 
 class Mailbox:
-    def __init__(self, control_address: int, java_mailbox: Any) -> None:
+    def __init__(self, control_address: int, grower: Any) -> None:
+        self.control_address = control_address
         self.control = CELLS[control_address // 8 :][:3]
-        self._java_mailbox = java_mailbox
+        self.make_room = grower.accept
 
     def post(self, frame: bytearray) -> None:
         control = self.control
         size = len(frame)
         if size > control[CAPACITY]:
-            self._java_mailbox.accept(size)
+            self.make_room(size)
         start = control[ADDRESS]
         MEMORY[start : start + size] = frame

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pyjvm_torch.errors import SetupError, UsageError
+from pyjvm_torch.jvm import speedups
 from pyjvm_torch.ptl import DEFAULT_TARGET
 from pyjvm_torch.toolchain import host, java
 
@@ -33,6 +34,7 @@ _lock = threading.RLock()
 _classpath: list[Path] = []
 _options: list[str] = []
 _properties: dict[str, str | None] = {}
+_callbacks: list[Any] = []
 _running = False
 _forked = False
 
@@ -103,6 +105,8 @@ def _start() -> None:
             "Other code has started this process's JVM, without our classes and options. Replace its "
             "jpype.startJVM(...) with pyjvm_torch.jvm.configure(classpath=..., options=...) and jvm.start()."
         )
+    if speedups.setting() == "on":
+        speedups.load()
     runtime = java.find()
     # Last, so that a real Android framework wins. Without either, JPype cannot reflect on the loaders.
     classpath = [*host.classpath(), *_classpath, host.android_signatures()]
@@ -145,7 +149,9 @@ def _connect(control_address: int, grow: Callable[[int], None]) -> Any:
     # Imported only now, so that the JVM can start while torch is still being imported.
     from pyjvm_torch.jvm.transport import connect
 
-    return connect(int(control_address), grow)
+    callback = connect(int(control_address), grow)
+    _callbacks.append(callback)
+    return callback
 
 
 def _stop() -> None:
@@ -155,6 +161,8 @@ def _stop() -> None:
 
     if not _running or not jpype.isJVMStarted():
         return
+    for callback in _callbacks:
+        callback.closeToOtherThreads()
     embedding = jpype.JClass("pyjvm.host.Embedding")
     if embedding.hasLingeringThreads():
         jpype.config.onexit = False

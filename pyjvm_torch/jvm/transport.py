@@ -4,6 +4,8 @@ Two things would cost more than a small call does. One is to read, check and wri
 kept for tensors that differ from earlier ones only in their addresses. The other is a loan that waits for
 Java's collector, so an input is lent only for the call unless the model keeps it, a result that starts where
 an input does goes back as Java's own memory, and a small one that nothing else can reach goes as its bytes.
+
+Once the speedups are loaded, ``native/responder.h`` answers the calls on tensors that were checked here.
 """
 
 from __future__ import annotations
@@ -14,49 +16,71 @@ from weakref import ref
 
 import jpype
 import torch
-from numpy import ndarray
 from torch import Tensor, from_numpy, strided
 
 from pyjvm_torch.engine.layout import MEMORY
 from pyjvm_torch.engine.service import DESTROY, LOCK, REQUEST_HEAD, CheckedCall, Service
 from pyjvm_torch.engine.values import Tree
-from pyjvm_torch.jvm.loans import LOAN, MEMORY_FROM_1, NO_LOAN, Array, Borrower, Debts, Form, Lender
+from pyjvm_torch.jvm import speedups
+from pyjvm_torch.jvm.loans import LOAN, NO_LOAN, Array, Borrower, Debts, Form, Lender, array_at
 from pyjvm_torch.jvm.mailbox import ADDRESS, CELLS, LEDGER, Mailbox
+from pyjvm_torch.toolchain import native
 
 _REMEMBERED = 256
+# A longer request holds data, and so will not come again.
+_LONGEST_REMEMBERED = 4096
 # Early supported releases of torch cannot say who else holds a tensor, so there every result is lent.
 _SMALL_RESULT = 512 if hasattr(Tensor, "_use_count") else -1
 _storage_use_count = torch._C._storage_Use_Count
 _INPUT_VIEW = struct.Struct("<2q")
 
 
+class _Inputs(Borrower):
+    """The tensors of the call under way."""
+
+    def restart(self) -> None:
+        self.arrays: dict[int, ref[Array]] = {}
+        self.loans_by_address: dict[int, int] = {}
+        self.forms: list[Form] = []
+
+    def borrow(self, loan: int, address: int, form: Form) -> Tensor:
+        array = array_at(address, form)
+        self.arrays[loan] = ref(array)
+        self.loans_by_address[address] = loan
+        self.forms.append(form)
+        return from_numpy(array)
+
+
 class _Endpoint(Lender):
     def __init__(self, mailbox: Mailbox) -> None:
         super().__init__(channels_last_first=True)
         self._mailbox = mailbox
-        self._service = Service(_build_native)
+        self._service = Service(lambda name: str(native.build(name)))
         self._debts = Debts()
-        self._borrower = Borrower(self._note_input)
+        self._inputs = _Inputs()
         self._requests: dict[bytes, tuple[CheckedCall, list[Form]]] = {}
         self._reply_heads: dict[object, bytes] = {}
-        # These describe the inputs of the call under way.
-        self._arrays: dict[int, ref[Array]] = {}
-        self._loans_by_address: dict[int, int] = {}
-        self._forms: list[Form] = []
+        self._responder: Any = None
         if _SMALL_RESULT > 0:
             self._unshared = _holders(torch.empty(1, device="cpu"))
+        proxy = jpype.JProxy("java.lang.Runnable", dict={"run": self._answer})
+        self.callback = jpype.JClass("pyjvm.host.Callback")(proxy)
 
-    def answer(self) -> None:
+    def _answer(self) -> None:
+        if self._responder:
+            self._responder.raise_interruption()
         control = self._mailbox.control
-        ledger = control[LEDGER]
-        arrays = self._arrays = {}
-        self._loans_by_address = {}
+        start, ledger = control[ADDRESS], control[LEDGER]
+        self._inputs.restart()
+        arrays = self._inputs.arrays
         try:
             if CELLS[ledger + 1]:
                 self.take_back(ledger)
-            request = MEMORY[control[ADDRESS] : 8 * ledger].tobytes()
+            request = (
+                MEMORY[start : 8 * ledger].tobytes() if 8 * ledger - start < _LONGEST_REMEMBERED else b""
+            )
             known = self._requests.get(request)
-            reply = self._answer_again(known, ledger) if known else self._answer_anew(request, ledger)
+            reply = self._answer_again(known, ledger) if known else self._answer_anew(request, start, ledger)
         except BaseException:
             # With no reply, as after Ctrl-C, Java takes every input to be in use.
             for loan in arrays:
@@ -72,32 +96,29 @@ class _Endpoint(Lender):
         reply += NO_LOAN
         self._mailbox.post(reply)
 
-    def _answer_anew(self, request: bytes, ledger: int) -> bytearray:
-        operation, handle = REQUEST_HEAD.unpack_from(request)
-        forms = self._forms = []
-        arguments = self._borrower.read(self._mailbox.control[ADDRESS] + REQUEST_HEAD.size, ledger)
+    def _answer_anew(self, request: bytes, start: int, ledger: int) -> bytearray:
+        operation, handle = REQUEST_HEAD.unpack_from(MEMORY, start)
+        arguments = self._inputs.read(start + REQUEST_HEAD.size, ledger)
         status, result = self._service.answer(operation, handle, arguments)
         if operation == DESTROY or len(self._requests) >= _REMEMBERED:
             self._requests.clear()
-        if status == 0 and (call := self._service.checked_call(operation, handle, arguments)):
-            self._requests[request] = call, forms
+        if operation == DESTROY and self._responder:
+            self._responder.forget(handle)
+        if status == 0 and request and (call := self._service.checked_call(operation, handle, arguments)):
+            self._requests[request] = call, self._inputs.forms
+            self._teach(call)
         return self._reply(status, result)
-
-    def _note_input(self, loan: int, array: Array, form: Form) -> None:
-        self._arrays[loan] = ref(array)
-        self._loans_by_address[CELLS[self._borrower.cell + 1]] = loan
-        self._forms.append(form)
 
     def _answer_again(self, known: tuple[CheckedCall, list[Form]], cell: int) -> bytearray:
         call, forms = known
         inputs: tuple[Tensor, ...] = ()
-        for shape, dtype, strides in forms:
+        for form in forms:
             cell += 2
-            loan, address = CELLS[cell], CELLS[cell + 1]
-            array = ndarray(shape, dtype, MEMORY_FROM_1, address - 1, strides)
-            self._arrays[loan] = ref(array)
-            self._loans_by_address[address] = loan
-            inputs += (from_numpy(array),)
+            inputs += (self._inputs.borrow(CELLS[cell], CELLS[cell + 1], form),)
+        if speedups.library:
+            self._teach(call)
+        else:
+            speedups.count_repeat()
         try:
             with LOCK:
                 result = call.run(inputs)
@@ -118,6 +139,25 @@ class _Endpoint(Lender):
             self._reply_heads[kind] = b"\0" + head
         return self._reply(status, tree)
 
+    def _teach(self, call: CheckedCall) -> None:
+        """Leave further calls of this method on as many tensors to C++."""
+        if speedups.library is None or call.lite_module is None:
+            return
+        if self._responder is None:
+            self._responder = speedups.library.Responder(
+                self._mailbox, self, self._debts, LOCK, max(_SMALL_RESULT, 0), self._reply_for_responder
+            )
+            self.callback.prefer(speedups.library.__file__, self._responder.address())
+        self._responder.learn(call)
+
+    def _reply_for_responder(self, call: CheckedCall, loans_by_address: dict[int, int]) -> bytearray:
+        self._inputs.loans_by_address = loans_by_address
+        try:
+            result = self._responder.outcome()
+        except Exception as error:
+            return self._reply(*call.failed(error))
+        return self._reply(*call.returned(result))
+
     def _reply(self, status: int, result: Tree) -> bytearray:
         reply = bytearray((status,))
         self.value(reply, result)
@@ -125,8 +165,8 @@ class _Endpoint(Lender):
 
     def memory(self, frame: bytearray, tensor: Tensor) -> None:
         address = tensor.data_ptr()
-        if address in self._loans_by_address:
-            frame += _INPUT_VIEW.pack(-self._loans_by_address[address], address)
+        if loan := self._inputs.loans_by_address.get(address):
+            frame += _INPUT_VIEW.pack(-loan, address)
         elif (size := tensor.nbytes) <= _SMALL_RESULT and _holders(tensor) == self._unshared:
             frame += NO_LOAN
             frame += MEMORY[address : address + size]
@@ -140,13 +180,6 @@ def _holders(tensor: Any) -> tuple[int, int, bool]:
     return tensor._use_count(), _storage_use_count(storage._cdata), storage.resizable()
 
 
-def connect(control_address: int, java_mailbox: Any) -> Any:
+def connect(control_address: int, grower: Any) -> Any:
     """Return the ``Runnable`` that answers the request in this mailbox."""
-    endpoint = _Endpoint(Mailbox(control_address, java_mailbox))
-    return jpype.JProxy("java.lang.Runnable", dict={"run": endpoint.answer})
-
-
-def _build_native(name: str) -> str:
-    from pyjvm_torch.toolchain import native
-
-    return str(native.build(name))
+    return _Endpoint(Mailbox(control_address, grower)).callback

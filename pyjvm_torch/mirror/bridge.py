@@ -11,12 +11,15 @@ import jpype
 import torch
 
 from pyjvm_torch import jvm
-from pyjvm_torch.engine.values import MAX_BYTES, Held, Tree
+from pyjvm_torch.engine.values import MAX_BYTES, Held, Tree, plain
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.jvm.loans import NO_LOAN, Borrower, Debts, Lender
+from pyjvm_torch.jvm import speedups
+from pyjvm_torch.jvm.loans import NO_LOAN, Borrower, Debts, Form, Lender, array_at
 from pyjvm_torch.jvm.mailbox import ADDRESS, LEDGER, Mailbox
 
 _REFERENCE = 15
+# What keeps each input of a crossing alive, by the input's address.
+Storages = dict[int, object]
 _View = TypeVar("_View", bound="View")
 
 
@@ -69,25 +72,53 @@ class View:
 
 
 class _Frame(bytearray):
-    references: list[Any] | None = None
+    __slots__ = ("references", "storages")
+
+    def __init__(self) -> None:
+        self.references: list[Any] = []
+        self.storages: Storages = {}
 
 
 class _MirrorLender(Lender):
     def memory(self, frame: bytearray, tensor: torch.Tensor) -> None:
         # This marks the storage as not resizable, so the caller cannot move it from under Java.
         tensor.numpy()
+        assert isinstance(frame, _Frame)
+        frame.storages[tensor.data_ptr()] = tensor.untyped_storage()
         super().memory(frame, tensor)
 
     def other(self, frame: bytearray, value: object) -> None:
         assert isinstance(frame, _Frame) and isinstance(value, View) and isinstance(value, Held)
         frame.append(_REFERENCE)
-        if frame.references is None:
-            frame.references = []
         frame.references.append(value.java)
 
 
 _lender = _MirrorLender()
 _debts = Debts()
+
+
+class _MirrorBorrower(Borrower):
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._control = mailbox.control
+
+    def reply(self, inputs: Storages) -> Sequence[Tree]:
+        self._inputs = inputs
+        try:
+            items = self.read(self._control[ADDRESS], self._control[LEDGER])
+        finally:
+            del self._inputs
+        _lender.take_back(self._control[LEDGER])
+        return items
+
+    def result(self, inputs: Storages) -> Any:
+        return plain(self.reply(inputs)[0])
+
+    def borrow(self, loan: int, address: int, form: Form) -> torch.Tensor:
+        if not loan:
+            return torch.from_numpy(array_at(address, form, self._inputs[address]))
+        array = array_at(address, form)
+        _debts.add(loan, array)
+        return torch.from_numpy(array)
 
 
 class Bridge:
@@ -96,7 +127,8 @@ class Bridge:
     def __init__(self) -> None:
         java = java_class("pyjvm.host.Mirror")()
         self._mailbox = Mailbox(int(java.controlAddress()), java.grower())
-        self._borrower = Borrower(_debts.add)
+        self._borrower = _MirrorBorrower(self._mailbox)
+        self._native_call: Any = None
         self._refer = java.refer
         self._build = java.build
         self._show = java.show
@@ -115,6 +147,19 @@ class Bridge:
     def forward_and_show(self, module: Any, arguments: Sequence[Tree]) -> Tree:
         return self._cross(arguments, self._forward_and_show, module)[1][0]
 
+    def forward_tensors(self, module: Any, inputs: tuple[object, ...]) -> Any:
+        """The plain result, by way of C++. ``NotImplemented`` if that is not loaded, or declines an input."""
+        if self._native_call is None:
+            if speedups.library is None:
+                return NotImplemented
+            self._native_call = speedups.library.caller(
+                self._mailbox, _lender, _debts, self._forward_and_show, self._borrower.result
+            )
+        try:
+            return self._native_call(module, inputs)
+        except jpype.JException as thrown:
+            raise jvm.translate(thrown) from None
+
     def _cross(self, items: Sequence[Tree], method: Any, *arguments: Any) -> tuple[Any, Sequence[Tree]]:
         frame = _Frame()
         _lender.items(frame, items)
@@ -129,10 +174,7 @@ class Bridge:
             returned = method(*arguments)
         except jpype.JException as thrown:
             raise jvm.translate(thrown) from None
-        control = self._mailbox.control
-        shown = self._borrower.read(control[ADDRESS], control[LEDGER])
-        _lender.take_back(control[LEDGER])
-        return returned, shown
+        return returned, self._borrower.reply(frame.storages)
 
 
 _threads = threading.local()

@@ -81,7 +81,11 @@ class Module(View):
 
     def __call__(self, *inputs: object) -> Any:
         """``forward(*inputs).unwrap()``"""
-        return plain(bridge().forward_and_show(self._java, self._trees("forward", inputs)))
+        crossing = bridge()
+        result = crossing.forward_tensors(self._java, inputs)
+        if result is NotImplemented:
+            return plain(crossing.forward_and_show(self._java, self._trees("forward", inputs)))
+        return result
 
     def destroy(self) -> None:
         """Free the model now. Results stay valid, and a second call does nothing."""

@@ -1,4 +1,4 @@
-"""Our two C++ libraries, compiled into the cache on first use."""
+"""Our C++ libraries, compiled into the cache on first use."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -56,24 +57,57 @@ def _chosen_library() -> Path | None:
 
 
 def _delegate() -> Path:
-    # Importing torch takes seconds, so that waits until there is something to compile.
-    spec = importlib.util.find_spec("torch")
-    if spec is None or spec.origin is None:
-        raise SetupError(f"The NNAPI delegate is built against torch, which {sys.executable} does not have.")
-    home = Path(spec.origin).resolve().parent
-    version = importlib.metadata.version("torch")
+    home, version = _find_torch()
+    # The engine reads the version from the name: another torch would crash on loading this file.
+    name = f"delegate-{version.partition('+')[0]}.so"
+    return _cached(_SOURCES / "shim", name, [str(home), version], lambda: _against_torch(home))
+
+
+def speedups() -> Path:
+    """The library that ``pyjvm_torch.jvm.speedups`` loads, compiled if the cache lacks it."""
+    home, version = _find_torch()
 
     def arguments() -> list[str]:
         import torch
 
-        abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
-        headers = ["-isystem", str(home / "include")]
-        return ["-std=c++20", abi, *headers, "-L", str(home / "lib"), "-ltorch_cpu", "-lc10", "-ldl"]
+        check_speedups_tools()
+        # Older torch shares its pybind11 types only with a library that claims the same compiler.
+        tags = [
+            f'-DPYBIND11_{name}="{tag}"'
+            for name in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI")
+            if (tag := getattr(torch._C, f"_PYBIND11_{name}", None)) is not None
+        ]
+        python = ["-isystem", sysconfig.get_path("include"), "-ltorch_python"]
+        return ["-O2", "-DNDEBUG", "-fvisibility=hidden", *tags, *_against_torch(home), *python]
 
-    # The engine reads the version from the name: another torch would crash on loading this file.
-    return _cached(
-        _SOURCES / "shim", f"delegate-{version.partition('+')[0]}.so", [str(home), version], arguments
-    )
+    return _cached(PACKAGE / "jvm" / "native", "speedups.so", [str(home), version, sys.version], arguments)
+
+
+def check_speedups_tools() -> None:
+    if sys.platform != "linux":
+        raise SetupError(f"The speedups are built only on Linux, and this is {platform.system()}.")
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        raise SetupError(
+            "The speedups need Python's C headers once, and this Python has none. Install them "
+            "(`apt install python3-dev` on Debian and Ubuntu, `dnf install python3-devel` on Fedora)."
+        )
+    _compiler("The speedups")
+
+
+def _find_torch() -> tuple[Path, str]:
+    """Its folder and version, without the seconds that an import takes."""
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise SetupError(f"Our C++ is built against torch, which {sys.executable} does not have. Install it.")
+    return Path(spec.origin).resolve().parent, importlib.metadata.version("torch")
+
+
+def _against_torch(home: Path) -> list[str]:
+    import torch
+
+    abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
+    headers = ["-isystem", str(home / "include")]
+    return ["-std=c++20", abi, *headers, "-L", str(home / "lib"), "-ltorch_cpu", "-lc10", "-ldl"]
 
 
 def _cached(sources: Path, name: str, identity: Sequence[str], arguments: Callable[[], list[str]]) -> Path:
@@ -96,13 +130,13 @@ def _compile(sources: Path, output: Path, arguments: list[str]) -> None:
         )
 
 
-def _compiler() -> list[str]:
+def _compiler(needing_it: str = "NNAPI models") -> list[str]:
     chosen = shlex.split(os.environ.get("CXX", ""))
     for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
         if shutil.which(command[0]):
             return command
     missing = f"CXX names {chosen[0]}, which was not found" if chosen else "none was found"
     raise SetupError(
-        f"NNAPI models need a C++ compiler once, and {missing}. Install g++ or clang++ "
+        f"{needing_it} need a C++ compiler once, and {missing}. Install g++ or clang++ "
         "(`apt install g++` on Debian and Ubuntu, `dnf install gcc-c++` on Fedora), or set CXX to yours."
     )

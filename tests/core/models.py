@@ -142,6 +142,22 @@ class Tensors(torch.nn.Module):
         return self.total.add_(x), self.calls
 
     @export
+    def second(self, x: Tensor, y: Tensor) -> Tensor:
+        return y
+
+    @export
+    def tail(self, x: Tensor) -> Tensor:
+        return x[1:]
+
+    @export
+    def running_total(self, x: Tensor) -> Tensor:
+        return self.total.add_(x)
+
+    @export
+    def scaled(self, x: Tensor, factor: float = 2.0) -> Tensor:
+        return x * factor
+
+    @export
     def keep(self, x: Tensor) -> None:
         self.kept = x
 
@@ -176,6 +192,17 @@ class Tensors(torch.nn.Module):
         x = torch.ones(4)
         for _ in range(rounds):
             x = torch.tanh(x)
+        return x
+
+
+class Pair(torch.nn.Module):
+    def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return y, x + y, x.view(-1)
+
+
+class Talker(torch.nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        print("called")
         return x
 
 

@@ -10,12 +10,16 @@ import time
 import zipfile
 from pathlib import Path
 
+import jpype
+import numpy as np
 import psutil
 import pytest
 import torch
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 from torch.jit.mobile import _backport_for_mobile_to_buffer
 
-from pyjvm_torch import JavaError, jclass, jvm
+from pyjvm_torch import JavaError, Tensor, jclass, jvm
 from pyjvm_torch.ptl import RELEASES, Target
 from pyjvm_torch.toolchain import host, java, javac
 
@@ -93,6 +97,20 @@ def assert_same(actual, expected):
         assert (math.isnan(actual) and math.isnan(expected)) or actual.hex() == expected.hex()
     else:
         assert actual == expected
+
+
+@st.composite
+def tensors(draw):
+    dtype = draw(st.sampled_from(["uint8", "int8", "int32", "int64", "float32", "float64"]))
+    array = draw(hnp.arrays(dtype, hnp.array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=3)))
+    return torch.from_numpy(array).permute(draw(st.permutations(range(array.ndim))))
+
+
+def java_floats(values, shape):
+    """A tensor over memory that Java owns, and its buffer."""
+    java_tensor = jclass("org.pytorch.Tensor")
+    buffer = java_tensor.allocateFloatBuffer(len(values)).put(jpype.JFloat[:](np.array(values, np.float32)))
+    return Tensor.from_java(java_tensor.fromBlob(buffer, np.array(shape, np.int64))), buffer
 
 
 def collect_both():

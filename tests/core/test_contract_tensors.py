@@ -1,13 +1,12 @@
 """Dtypes, layouts, sharing and lifetimes, on each engine."""
 
-import jpype
 import numpy as np
 import pytest
 import torch
 
 from pyjvm_torch import DType, IValue, MemoryFormat, Tensor, jclass
 from tests.core.models import Echo, Tensors
-from tests.core.support import CPP, IAE, assert_same, collect_both, needs_modern_raise, throws
+from tests.core.support import CPP, IAE, assert_same, collect_both, java_floats, needs_modern_raise, throws
 
 GETTERS = {
     DType.UINT8: "getDataAsUnsignedByteArray",
@@ -17,13 +16,6 @@ GETTERS = {
     DType.INT64: "getDataAsLongArray",
     DType.FLOAT64: "getDataAsDoubleArray",
 }
-
-
-def java_floats(values, shape):
-    """A tensor over memory that Java owns, and its buffer."""
-    java_tensor = jclass("org.pytorch.Tensor")
-    buffer = java_tensor.allocateFloatBuffer(len(values)).put(jpype.JFloat[:](np.array(values, np.float32)))
-    return Tensor.from_java(java_tensor.fromBlob(buffer, np.array(shape, np.int64))), buffer
 
 
 @pytest.mark.parametrize("dtype", DType)
@@ -175,37 +167,9 @@ def test_a_kept_python_input_outlives_its_array(load):
         assert tensors.run_method("kept_sum").to_double() == value * count
 
 
-def test_a_repeated_request_reads_each_calls_own_tensors(load):
-    """In process, such a request skips the decoder; each of these differs from the last in one respect."""
-    tensors, echo = load(Tensors), load(Echo)
-    image = torch.arange(24.0).reshape(1, 2, 3, 4)
-    forms = [image, image.double(), image.reshape(1, 2, 4, 3), image.to(memory_format=torch.channels_last)]
-    inputs = [form + step for step in range(3) for form in forms]
-    results = [(tensors(x), echo(x), tensors.run_method("flat", x)) for x in inputs]
-    collect_both()
-    for x, (added, same, flat) in zip(inputs, results, strict=True):
-        assert_same((added, same, flat.unwrap()), (x + 1, x, x.flatten()))
-    with throws(CPP):
-        tensors(1.0)
-
-
 def test_a_small_result_that_is_a_view_of_an_input_sees_later_writes(load, engine):
     x = torch.zeros(4)
     views = load(Tensors).run_method("views", x).unwrap()
     whole = load(Echo)(x)
     x += 1
     assert {float(view.flatten()[0]) for view in (*views[:2], whole)} == {float(engine.in_process)}
-
-
-def test_a_repeated_request_may_have_another_outcome_each_time(load):
-    tensors = load(Tensors)
-    positive, negative, failing, zero = (
-        torch.tensor([row, [2.0, 3]]) for row in ([1, 4], [-1, 4], [0, 4], [0, 0])
-    )
-    for _ in range(3):
-        assert_same(tensors.run_method("by_sign", zero).unwrap(), zero.double())
-        assert_same(tensors.run_method("by_sign", positive).unwrap(), positive.t())
-        with throws(IAE, "at::Tensor scalar type Bool is not supported"):
-            tensors.run_method("by_sign", negative)
-        with throws(CPP, "shape '[3]' is invalid"):
-            tensors.run_method("by_sign", failing)

@@ -10,24 +10,16 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 
 from pyjvm_torch import Error, IValue, JavaError, Module, jclass, jvm
 from pyjvm_torch.engine import codec
 from pyjvm_torch.engine.values import DictStringKey, LongList, kind_of, plain
 from pyjvm_torch.mirror.convert import to_tree
 from tests.core.models import Echo
-from tests.core.support import IAE, assert_same
+from tests.core.support import IAE, assert_same, tensors
 
 LONGS = st.integers(-(2**63), 2**63 - 1)
 TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=5)
-
-
-@st.composite
-def tensors(draw):
-    dtype = draw(st.sampled_from(["uint8", "int8", "int32", "int64", "float32", "float64"]))
-    array = draw(hnp.arrays(dtype, hnp.array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=3)))
-    return torch.from_numpy(array).permute(draw(st.permutations(range(array.ndim))))
 
 
 def containers(elements, min_size):

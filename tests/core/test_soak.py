@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -9,9 +10,14 @@ from tests.docs import ROOT
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the soak reads /proc")
 
 
-def test_the_short_soak_holds():
+@pytest.mark.parametrize("speedups", ["off", "on"])
+def test_the_short_soak_holds(speedups):
     result = subprocess.run(
-        [sys.executable, "-m", "bench.soak", "--short"], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-m", "bench.soak", "--short"],
+        cwd=ROOT,
+        env=os.environ | {"PYJVM_TORCH_SPEEDUPS": speedups},
+        capture_output=True,
+        text=True,
     )
     assert (result.returncode, result.stdout.count("| holds |")) == (0, 12), result.stdout + result.stderr
 

@@ -15,6 +15,7 @@ abstract class Engine {
   static final byte PARAMETER_TYPES = 5;
 
   private final Queue<Long> abandoned = new ConcurrentLinkedQueue<>();
+  private boolean busy;
 
   /** Sends one request, and passes the reply's status and value to {@link #outcome}. */
   abstract IValue exchange(byte operation, long handle, IValue[] arguments);
@@ -22,14 +23,29 @@ abstract class Engine {
   abstract boolean isAlive();
 
   final synchronized IValue request(byte operation, long handle, IValue... arguments) {
-    NativeMemory.releaseCollected();
-    for (Long dead = abandoned.poll(); dead != null; dead = abandoned.poll()) {
-      exchange(DESTROY, dead, new IValue[0]);
+    // Python runs finalizers and signal handlers on whatever thread is in the engine.
+    if (busy) {
+      throw new IllegalStateException(
+          "A model was used inside a call, by a __del__ method or a signal handler."
+              + " Use it after the call returns.");
     }
-    return exchange(operation, handle, arguments);
+    busy = true;
+    try {
+      NativeMemory.releaseCollected();
+      for (Long dead = abandoned.poll(); dead != null; dead = abandoned.poll()) {
+        exchange(DESTROY, dead, new IValue[0]);
+      }
+      return exchange(operation, handle, arguments);
+    } finally {
+      busy = false;
+    }
   }
 
-  final void destroy(long handle) {
+  final synchronized void destroy(long handle) {
+    if (busy) {
+      destroyLater(handle);
+      return;
+    }
     try {
       request(DESTROY, handle);
     } catch (WorkerDiedException e) {

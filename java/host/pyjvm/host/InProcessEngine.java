@@ -1,7 +1,7 @@
 package pyjvm.host;
 
-import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import org.pytorch.IValue;
 
@@ -11,17 +11,21 @@ import org.pytorch.IValue;
  */
 final class InProcessEngine extends Engine {
   private static final AtomicLong INPUTS_KEPT = new AtomicLong();
+  private static final AtomicLong INPUTS_RETURNED = new AtomicLong();
 
   private final Loans loans = new Loans();
   private final Mailbox mailbox = new Mailbox(loans);
   private final Runnable python =
       Embedding.engineOffer().apply(mailbox.controlAddress(), mailbox.grower());
 
-  /**
-   * If this is the same after a call as before, neither the model nor the result holds an input.
-   */
+  /** If this is the same after a call as before, the engine holds none of its inputs. */
   static long inputsKept() {
     return INPUTS_KEPT.get();
+  }
+
+  /** If this is the same after a call as before, no tensor in the result starts at an input. */
+  static long inputsReturned() {
+    return INPUTS_RETURNED.get();
   }
 
   @Override
@@ -30,13 +34,14 @@ final class InProcessEngine extends Engine {
     IValue value;
     try {
       mailbox.restart(9).put(operation).putLong(handle);
-      mailbox.post(arguments);
+      mailbox.post(arguments, Set.of());
       ByteBuffer reply = ask();
       status = reply.get();
       value = new ReplyReader(reply).read();
       for (long loan = reply.getLong(); loan != 0; loan = reply.getLong()) {
         if (loan < 0) {
-          loans.lend(-loan, keep(-loan));
+          INPUTS_KEPT.incrementAndGet();
+          loans.lend(-loan, mailbox.offered(-loan));
         } else {
           loans.takeBack(loan);
         }
@@ -59,11 +64,6 @@ final class InProcessEngine extends Engine {
     return mailbox.restart(0);
   }
 
-  private Buffer keep(long loan) {
-    INPUTS_KEPT.incrementAndGet();
-    return mailbox.offered(loan);
-  }
-
   @Override
   boolean isAlive() {
     return true;
@@ -81,7 +81,8 @@ final class InProcessEngine extends Engine {
         return super.memory(size);
       }
       if (loan < 0) {
-        return Addresses.wrap(frame.getLong(), size, keep(-loan));
+        INPUTS_RETURNED.incrementAndGet();
+        return Addresses.wrap(frame.getLong(), size, mailbox.offered(-loan));
       }
       Loans.Borrowed result = loans.new Borrowed(loan, frame, size);
       result.returnOnceCollected();

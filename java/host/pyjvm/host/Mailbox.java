@@ -5,6 +5,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.IntConsumer;
 import org.pytorch.IValue;
@@ -42,9 +43,9 @@ final class Mailbox extends FrameWriter {
 
   /**
    * Completes the frame, and writes its ledger. Its buffers are held until {@link #withdrawOffers},
-   * unless they are lent.
+   * unless they are lent. One at an address that Python itself holds goes with no loan.
    */
-  void post(IValue[] items) {
+  void post(IValue[] items, Set<Long> heldByPython) {
     items(items);
     long[] returned = loans.finished();
     ByteBuffer frame = room(24 + 16L * offered.size() + 8L * returned.length);
@@ -55,8 +56,11 @@ final class Mailbox extends FrameWriter {
     frame.putLong(offered.size()).putLong(returned.length);
     for (int i = 0; i < offered.size(); i++) {
       // An empty buffer's own address may be where another allocation starts.
-      Buffer buffer = offered.get(i).capacity() > 0 ? offered.get(i) : control;
-      frame.putLong(firstLoan + i).putLong(Addresses.of(buffer));
+      long address = Addresses.of(offered.get(i).capacity() > 0 ? offered.get(i) : control);
+      if (!heldByPython.isEmpty() && heldByPython.contains(address)) {
+        offered.set(i, null);
+      }
+      frame.putLong(offered.get(i) == null ? 0 : firstLoan + i).putLong(address);
     }
     for (long loan : returned) {
       frame.putLong(loan);
@@ -69,7 +73,9 @@ final class Mailbox extends FrameWriter {
 
   void lendAll() {
     for (int i = 0; i < offered.size(); i++) {
-      loans.lend(firstLoan + i, offered.get(i));
+      if (offered.get(i) != null) {
+        loans.lend(firstLoan + i, offered.get(i));
+      }
     }
   }
 

@@ -2,8 +2,10 @@ package pyjvm.host;
 
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.IntConsumer;
 import org.pytorch.Device;
 import org.pytorch.HostAccess;
@@ -52,35 +54,46 @@ public final class Mirror {
     } finally {
       settle(true);
     }
-    send(NOTHING);
+    send(NOTHING, Set.of());
     return value;
   }
 
   public void show(IValue value) {
     receive();
-    send(value);
+    send(new IValue[] {value}, Set.of());
   }
 
   /** Calls with the frame's items; {@code forward} if the method is null. */
   public IValue call(Module module, String method) {
-    IValue result = invoke(module, method);
-    send(NOTHING);
+    long before = InProcessEngine.inputsKept() + InProcessEngine.inputsReturned();
+    IValue result;
+    try {
+      result = method == null ? module.forward(receive()) : module.runMethod(method, receive());
+    } finally {
+      settle(InProcessEngine.inputsKept() + InProcessEngine.inputsReturned() != before);
+    }
+    send(NOTHING, Set.of());
     return result;
   }
 
-  /** {@link #call} and {@link #show} in one crossing. */
+  /**
+   * {@link #call} and {@link #show} in one crossing. Java keeps no result, so an input that comes
+   * back need not wait for its collector.
+   */
   public void forwardAndShow(Module module) {
-    send(invoke(module, null));
-  }
-
-  private IValue invoke(Module module, String method) {
-    long before = InProcessEngine.inputsKept();
+    long kept = InProcessEngine.inputsKept();
+    long returned = InProcessEngine.inputsReturned();
+    Set<Long> inputAddresses = new HashSet<>();
+    IValue result;
     try {
-      IValue[] inputs = receive();
-      return method == null ? module.forward(inputs) : module.runMethod(method, inputs);
+      result = module.forward(receive());
+      if (InProcessEngine.inputsReturned() != returned) {
+        borrowed.forEach(input -> inputAddresses.add(Addresses.of(input.memory)));
+      }
     } finally {
-      settle(InProcessEngine.inputsKept() != before);
+      settle(InProcessEngine.inputsKept() != kept);
     }
+    send(new IValue[] {result}, inputAddresses);
   }
 
   private void settle(boolean mayBeInUse) {
@@ -122,11 +135,11 @@ public final class Mirror {
     return items;
   }
 
-  private void send(IValue... items) {
+  private void send(IValue[] items, Set<Long> heldByPython) {
     NativeMemory.releaseCollected();
     mailbox.restart(0);
     try {
-      mailbox.post(items);
+      mailbox.post(items, heldByPython);
       mailbox.lendAll();
     } finally {
       mailbox.withdrawOffers();

@@ -29,8 +29,9 @@ from pyjvm_torch.toolchain import native
 _REMEMBERED = 256
 # A longer request holds data, and so will not come again.
 _LONGEST_REMEMBERED = 4096
-# Early supported releases of torch cannot say who else holds a tensor, so there every result is lent.
-_SMALL_RESULT = 512 if hasattr(Tensor, "_use_count") else -1
+_SMALL_RESULT = 512
+# Early supported releases of torch do not tell Python who else holds a tensor, so every result is lent.
+_CAN_COUNT_HOLDERS = hasattr(Tensor, "_use_count")
 _storage_use_count = torch._C._storage_Use_Count
 _INPUT_VIEW = struct.Struct("<2q")
 
@@ -61,7 +62,7 @@ class _Endpoint(Lender):
         self._requests: dict[bytes, tuple[CheckedCall, list[Form]]] = {}
         self._reply_heads: dict[object, bytes] = {}
         self._responder: Any = None
-        if _SMALL_RESULT > 0:
+        if _CAN_COUNT_HOLDERS:
             self._unshared = _holders(torch.empty(1, device="cpu"))
         proxy = jpype.JProxy("java.lang.Runnable", dict={"run": self._answer})
         self.callback = jpype.JClass("pyjvm.host.Callback")(proxy)
@@ -145,7 +146,7 @@ class _Endpoint(Lender):
             return
         if self._responder is None:
             self._responder = speedups.library.Responder(
-                self._mailbox, self, self._debts, LOCK, max(_SMALL_RESULT, 0), self._reply_for_responder
+                self._mailbox, self, self._debts, LOCK, _SMALL_RESULT, self._reply_for_responder
             )
             self.callback.prefer(speedups.library.__file__, self._responder.address())
         self._responder.learn(call)
@@ -167,9 +168,9 @@ class _Endpoint(Lender):
         address = tensor.data_ptr()
         if loan := self._inputs.loans_by_address.get(address):
             frame += _INPUT_VIEW.pack(-loan, address)
-        elif (size := tensor.nbytes) <= _SMALL_RESULT and _holders(tensor) == self._unshared:
+        elif tensor.nbytes <= _SMALL_RESULT and _CAN_COUNT_HOLDERS and _holders(tensor) == self._unshared:
             frame += NO_LOAN
-            frame += MEMORY[address : address + size]
+            frame += MEMORY[address : address + tensor.nbytes]
         else:
             super().memory(frame, tensor)
 

@@ -154,6 +154,20 @@ class Tensors(torch.nn.Module):
         return self.total.add_(x)
 
     @export
+    def new_state(self, x: Tensor) -> Tensor:
+        self.kept = x + 1
+        return self.kept
+
+    @export
+    def view_of_new_state(self, x: Tensor) -> Tensor:
+        self.kept = x + 1
+        return self.kept[1:]
+
+    @export
+    def clear_state(self) -> None:
+        self.kept.zero_()
+
+    @export
     def scaled(self, x: Tensor, factor: float = 2.0) -> Tensor:
         return x * factor
 
@@ -198,6 +212,12 @@ class Tensors(torch.nn.Module):
 class Pair(torch.nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return y, x + y, x.view(-1)
+
+
+class PackedInTheCall(torch.nn.Module):
+    def forward(self, x: Tensor, weight: Tensor) -> Tensor:
+        packed = torch.ops.quantized.linear_prepack(torch.quantize_per_tensor(weight, 0.02, 0, torch.qint8))
+        return torch.ops.quantized.linear_dynamic(x, packed, True)
 
 
 class Talker(torch.nn.Module):

@@ -117,6 +117,25 @@ def test_a_small_result_that_is_module_state_is_shared(load, engine):
     assert [float(total[0]) for total in totals] == ([4] * 4 if engine.in_process else [1, 2, 3, 4])
 
 
+@pytest.mark.parametrize("method", ["new_state", "view_of_new_state"])
+def test_so_is_state_that_the_call_made(load, engine, method):
+    tensors = load(Tensors)
+    for _ in range(3):
+        state = tensors.run_method(method, torch.ones(2)).unwrap()
+        tensors.run_method("clear_state")
+        assert state[0] == (0 if engine.in_process else 2)
+
+
+def test_an_input_cannot_be_moved_from_under_a_result(load):
+    echo = load(Echo)
+    for _ in range(3):
+        x = torch.ones(4)
+        same = echo(x)
+        with pytest.raises(RuntimeError, match="not resizable"):
+            x.resize_(1000)
+        assert_same(same, torch.ones(4))
+
+
 @pytest.mark.parametrize("model", [Echo, Pair])
 def test_an_input_that_comes_back_lives_as_long_as_the_result(load, engine, model):
     module = load(model)

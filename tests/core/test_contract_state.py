@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from pyjvm_torch import JavaError, Module
-from tests.core.models import Echo, Stateful, Tensors
+from tests.core.models import Echo, PackedInTheCall, Stateful, Tensors
 from tests.core.support import EXTRA_FILES, NPE, eager, needs_modern_raise
 
 
@@ -108,6 +108,17 @@ def test_quantised_models_run_on_qnnpack(engine, tmp_path):
         traced._save_for_lite_interpreter(str(tmp_path / "q.ptl"))
         with Module.load(tmp_path / "q.ptl", target=engine.target, runtime=engine.runtime) as module:
             torch.testing.assert_close(module(x), on_qnnpack, atol=1e-3, rtol=0)
+
+
+def test_weights_that_a_call_packs_are_packed_for_qnnpack(load):
+    torch.manual_seed(0)
+    x, weight, module = torch.randn(8, 64) * 5, torch.randn(64, 64), load(PackedInTheCall)
+    with quantised_engine("qnnpack"):
+        on_qnnpack = PackedInTheCall()(x, weight)
+    with quantised_engine("fbgemm"):
+        assert not torch.allclose(PackedInTheCall()(x, weight), on_qnnpack, atol=1e-2)
+        for _ in range(3):
+            torch.testing.assert_close(module(x, weight), on_qnnpack, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("full", [False, True], ids=["lite", "full"])

@@ -1,10 +1,10 @@
-"""Where our data files are, and how we write files."""
+"""Where our data files are, and how we list and write files."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -26,6 +26,18 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def walk(folder: Path, wanted: Callable[[Path], bool], above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """The wanted files in wanted folders, in a fixed order. Links are followed, but not in a circle."""
+    real = folder.resolve()
+    if real in above:
+        return
+    # A folder that cannot be read gives nothing.
+    _, folders, names = next(os.walk(folder), ("", [], []))
+    yield from filter(wanted, map(folder.joinpath, sorted(names)))
+    for inner in filter(wanted, map(folder.joinpath, sorted(folders))):
+        yield from walk(inner, wanted, (*above, real))
 
 
 def sha256(path: Path) -> str:

@@ -6,6 +6,7 @@ import functools
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,12 +17,16 @@ from pyjvm_torch.engine.failures import Failure, Throw, from_torch
 from pyjvm_torch.engine.results import result_tree
 from pyjvm_torch.engine.values import Tree
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.ptl import Admission, Target
+from pyjvm_torch.ptl import Target, admit
 
 
 class Interpreter:
-    def __init__(self, admission: Admission, target: Target, build_native: Callable[[str], str]) -> None:
-        model = admission.model
+    def __init__(
+        self, content: bytes, name: str, target: Target, build_native: Callable[[str], Path]
+    ) -> None:
+        """Messages call the file ``name``."""
+        admission = admit(content, target, name, torch.__version__)
+        model = self.model = admission.model
         if model.needs_xnnpack and not has_xnnpack():
             raise SetupError(
                 f"This model is prepacked for XNNPACK, which torch {torch.__version__} was built without. "
@@ -33,8 +38,8 @@ class Interpreter:
         self._trap_message = admission.trap_message
         dynamic_names = target.lite and not target.older_than("1.11.0")
         self._checks = {
-            name: ArgumentCheck(model.class_name, method, lite=target.lite, dynamic_names=dynamic_names)
-            for name, method in model.methods.items()
+            key: ArgumentCheck(model.class_name, method, lite=target.lite, dynamic_names=dynamic_names)
+            for key, method in model.methods.items()
         }
         self._as_phone = state.as_lite if target.lite else state.as_full
         try:

@@ -20,7 +20,7 @@ _WRONG_INPUT = (
 )
 
 
-def prepare(model: ptl.Model, build: Callable[[str], str]) -> None:
+def prepare(model: ptl.Model, build: Callable[[str], Path]) -> None:
     """Load what ``model`` needs, if anything. ``build`` gives the path of a library by its name."""
     if model.nnapi is not None:
         load_library(build)
@@ -28,7 +28,7 @@ def prepare(model: ptl.Model, build: Callable[[str], str]) -> None:
         load_delegate(build)
 
 
-def load_library(build: Callable[[str], str]) -> None:
+def load_library(build: Callable[[str], Path]) -> None:
     """Make PyTorch's later ``dlopen`` of the bare name find a library. The first one loaded stays."""
     current = _loaded(_SONAME)
     if current is not None and not os.environ.get("LIBNEURALNETWORKS_PATH"):
@@ -45,13 +45,13 @@ def load_library(build: Callable[[str], str]) -> None:
         )
 
 
-def load_delegate(build: Callable[[str], str]) -> None:
+def load_delegate(build: Callable[[str], Path]) -> None:
     """Register the backend class that a delegated model refers to."""
     if _has_delegate():
         return
     path = build("nnapi-delegate")
     version = str(torch.__version__).partition("+")[0]
-    if Path(path).name != f"delegate-{version}.so":
+    if path.name != f"delegate-{version}.so":
         raise SetupError(
             "This model was made by the NNAPI delegate, whose backend is built for the host's torch only, "
             f'and this runtime has torch {version}. Use the runtime "host", or convert the model with '
@@ -85,9 +85,9 @@ def _has_delegate() -> bool:
     return True
 
 
-def _load(path: str) -> ctypes.CDLL:
+def _load(path: Path) -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(path)
+        return ctypes.CDLL(str(path))
     except OSError as error:
         raise SetupError(
             f"Cannot load a library that NNAPI needs: {error}. "

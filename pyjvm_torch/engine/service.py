@@ -20,7 +20,7 @@ from pyjvm_torch.engine.loaders import check_loader
 from pyjvm_torch.engine.results import c_string, result_tree
 from pyjvm_torch.engine.values import Tree
 from pyjvm_torch.errors import Error, SetupError, UsageError
-from pyjvm_torch.ptl import Target, admit
+from pyjvm_torch.ptl import Target
 
 FORWARD, RUN_METHOD, LOAD, DESTROY, SET_THREADS, PARAMETER_TYPES = range(6)
 # A request is an operation, a module's handle, and then the items of its arguments.
@@ -51,7 +51,7 @@ class CheckedCall:
 
 
 class Service:
-    def __init__(self, build_native: Callable[[str], str]) -> None:
+    def __init__(self, build_native: Callable[[str], Path]) -> None:
         self._build_native = build_native
         self._modules: dict[int, Interpreter] = {}
         self._handles = itertools.count(1)
@@ -97,12 +97,11 @@ class Service:
             content = _read(name)
         else:
             content = bytes(MEMORY[asset.data_ptr() : asset.data_ptr() + asset.numel()])
-        admission = admit(content, target, name, torch.__version__)
-        stored = admission.model.extra_files
+        interpreter = Interpreter(content, name, target, self._build_native)
+        stored = interpreter.model.extra_files
         extra_files = tuple(
             c_string(stored.get(extra, b"").decode(errors="replace")) for extra in extra_names
         )
-        interpreter = Interpreter(admission, target, self._build_native)
         handle = next(self._handles)
         self._modules[handle] = interpreter
         return handle, len(content), extra_files

@@ -117,11 +117,11 @@ def _take_standard_output() -> int:
     return replies
 
 
-def _build_native(host_python: str, name: str) -> str:
+def _build_native(host_python: str, name: str) -> Path:
     """Only the host's Python has the toolchain."""
     command: list[str | Path] = [host_python, files.PACKAGE / "_boot.py", "toolchain.launch", "native", name]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     answer = os.fsdecode(result.stdout.rpartition(b"\0")[2])
     if result.returncode:
         raise SetupError(answer or f"{host_python} could not build {name}; its output is above.")
-    return answer
+    return Path(answer)

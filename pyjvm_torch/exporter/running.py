@@ -20,7 +20,7 @@ from pyjvm_torch.golden.file import Call
 from pyjvm_torch.golden.replay import typed_inputs
 from pyjvm_torch.golden.trees import copied
 from pyjvm_torch.mirror import Module
-from pyjvm_torch.ptl import Model, Target, admit
+from pyjvm_torch.ptl import Model, Target
 from pyjvm_torch.toolchain import native
 
 
@@ -49,9 +49,7 @@ def golden_call(step: Step) -> Call:
 
 
 def engine_runner(content: bytes, name: str, target: Target) -> Runner:
-    interpreter = Interpreter(
-        admit(content, target, name), target, lambda library: str(native.build(library))
-    )
+    interpreter = Interpreter(content, name, target, native.build)
 
     def run(method: str, inputs: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
         arguments = copied(inputs)

@@ -56,7 +56,7 @@ class _Endpoint(Lender):
     def __init__(self, mailbox: Mailbox) -> None:
         super().__init__(channels_last_first=True)
         self._mailbox = mailbox
-        self._service = Service(lambda name: str(native.build(name)))
+        self._service = Service(native.build)
         self._debts = Debts()
         self._inputs = _Inputs()
         self._requests: dict[bytes, tuple[CheckedCall, list[Form]]] = {}

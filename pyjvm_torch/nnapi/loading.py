@@ -14,12 +14,8 @@ def library_path() -> Path:
 
 
 def load_library() -> None:
-    nnapi.load_library(_build)
+    nnapi.load_library(native.build)
 
 
 def load_delegate() -> None:
-    nnapi.load_delegate(_build)
-
-
-def _build(name: str) -> str:
-    return str(native.build(name))
+    nnapi.load_delegate(native.build)

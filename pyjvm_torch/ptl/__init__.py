@@ -1,6 +1,6 @@
 """Reads model files without running them, and judges them against an Android release."""
 
-from pyjvm_torch.ptl.admission import Admission, admit
+from pyjvm_torch.ptl.admission import admit
 from pyjvm_torch.ptl.findings import Finding, Refusal
 from pyjvm_torch.ptl.java_text import java_string
 from pyjvm_torch.ptl.model import Method, Model, Parameter
@@ -12,7 +12,6 @@ from pyjvm_torch.ptl.targets import DEFAULT_TARGET, RELEASES, Target
 __all__ = [
     "DEFAULT_TARGET",
     "RELEASES",
-    "Admission",
     "Finding",
     "Method",
     "Model",

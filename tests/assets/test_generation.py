@@ -163,6 +163,14 @@ def test_a_retrained_checkpoint_and_an_asset_without_depends_are_rebuilt(project
     assert not printed.out and "building trained" in printed.err and "reading the weights" in printed.err
 
 
+def test_a_folder_in_depends_is_listed_once_though_links_lead_back_into_it(tmp_path):
+    (tmp_path / "shards").mkdir()
+    (tmp_path / "shards" / ".hidden").touch()
+    for name in ("latest", "best"):
+        (tmp_path / "shards" / name).symlink_to(".")
+    assert sources.matches("shards", tmp_path) == [tmp_path / "shards" / ".hidden"]
+
+
 def test_depends_that_code_computes_is_asked_for_again_and_a_file_changed_meanwhile_is_not_trusted(tmp_path):
     definitions = f"""{HEADER}
 from pathlib import Path

@@ -132,7 +132,9 @@ def test_the_decoder_example_passes_and_then_compiles_nothing(tmp_path):
         import sys
 
         def refuse(event, arguments):
-            if event == "subprocess.Popen" and any(name in str(arguments[1]) for name in ("java", "_boot")):
+            command = str(arguments[1]) if event == "subprocess.Popen" else ""
+            # A JDK with no release file has to be asked for its version.
+            if ("java" in command or "_boot" in command) and not command.endswith("'-version']"):
                 raise SystemExit(f"A warm run started {arguments[1]}")
 
         sys.addaudithook(refuse)

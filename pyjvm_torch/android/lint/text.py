@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from pyjvm_torch import files
+
 # Captures what is between the quotes. A template inside may hold quotes of its own.
 QUOTED = r"""(?:"((?:\$\{[^}\n]{0,200}\}|[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)')"""
 
@@ -69,13 +71,10 @@ def line_of(text: str, offset: int) -> int:
 
 def walk(folder: Path, skip_generated: bool = False) -> Iterator[Path]:
     """The files under a folder in a fixed order, but for hidden ones."""
-    skipped = _GENERATED if skip_generated else ()
-    seen = set()
-    # Gradle packs what a link in a source set leads to. A link elsewhere may lead out of the project.
-    for parent, folders, names in os.walk(folder, followlinks=not skip_generated):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
-        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
+
+    def wanted(path: Path) -> bool:
+        # Gradle packs what a link in a source set leads to. A link elsewhere may lead out of the project.
+        skipped = skip_generated and os.path.isdir(path) and (path.name in _GENERATED or path.is_symlink())  # noqa: PTH112
+        return not (skipped or path.name.startswith("."))
+
+    return files.walk(folder, wanted)

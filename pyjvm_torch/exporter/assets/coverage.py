@@ -17,7 +17,7 @@ from torch.autograd import profiler_legacy
 from pyjvm_torch.engine.interpreter import Interpreter
 from pyjvm_torch.errors import Error
 from pyjvm_torch.golden import Call, Golden
-from pyjvm_torch.ptl import Target, admit
+from pyjvm_torch.ptl import Target
 from pyjvm_torch.ptl.bytecode import Function
 from pyjvm_torch.toolchain import native
 
@@ -48,9 +48,8 @@ def checked_operators(model: Path) -> set[str]:
         raise Error(
             f"Operators are counted in bytecode, which {model.name}, made for {target}, does not run."
         )
-    admission = admit(model.read_bytes(), target, model.name)
-    interpreter = Interpreter(admission, target, lambda library: str(native.build(library)))
-    functions = {function.name: function for function in admission.model.functions}
+    interpreter = Interpreter(model.read_bytes(), model.name, target, native.build)
+    functions = {function.name: function for function in interpreter.model.functions}
     found: set[str] = set()
     for call in golden.calls:
         names = _executed(interpreter, call)

@@ -35,18 +35,15 @@ def matches(pattern: str, folder: Path) -> list[Path]:
     """The files that one entry of ``depends`` stands for, be it a file, a folder or a glob."""
     named = folder / Path(pattern).expanduser()
     found = [named] if named.exists() else _glob(str(Path(pattern).expanduser()), folder)
-    members = (member for path in found for member in (_walk(path) if path.is_dir() else [path]))
+    members = (
+        member for path in found for member in (files.walk(path, lambda _: True) if path.is_dir() else [path])
+    )
     return [path for path in members if path.is_file() and "__pycache__" not in path.parts]
 
 
 def _glob(pattern: str, folder: Path) -> list[Path]:
     # Unlike pathlib's, this one takes absolute patterns and follows links to folders.
     return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
-
-
-def _walk(folder: Path) -> list[Path]:
-    # A glob would leave out hidden files.
-    return [Path(root, name) for root, _, names in os.walk(folder, followlinks=True) for name in names]
 
 
 def relative(path: Path, folder: Path) -> str:

@@ -14,7 +14,7 @@ import torch
 from torch.jit.mobile import _load_for_lite_interpreter
 
 from bench import models
-from bench.timing import Row, calls, process, report
+from bench.timing import Row, calls, process, report, settled
 from pyjvm_torch import Module, Tensor, jclass
 from pyjvm_torch.toolchain import jars, java, javac
 
@@ -107,7 +107,7 @@ def mobilenet(folder: Path) -> Iterator[Row]:
     alone = calls(partial(_load_for_lite_interpreter(path), image), 5)
     for name, runtime, target in [("in process", "host", 1.02), ("by the worker", sys.executable, 1.05)]:
         ours = from_java(path, image, 5, runtime)
-        yield Row(f"MobileNetV2 from Java {name}, against torch", ours, alone, target, rounds=81)
+        yield Row(f"MobileNetV2 from Java {name}, against torch", settled(ours), settled(alone), target, rounds=81)
 
 
 def worker(folder: Path) -> Iterator[Row]:

@@ -25,6 +25,11 @@ def calls(function: Callable[[], object], count: int) -> Batch:
     return lambda: timeit.timeit(function, setup="import gc; gc.enable()", number=count) / count
 
 
+def settled(batch: Batch) -> Batch:
+    """Counts the second of two runs: in the first, another process's idle threads still spin."""
+    return lambda: (batch(), batch())[1]
+
+
 def process(command: Sequence[str | Path], folder: Path) -> Batch:
     def run() -> float:
         start = time.perf_counter()

@@ -50,9 +50,9 @@ class Responder {
 
   // Takes a CheckedCall, which keeps its module alive.
   void learn(const py::object& call) {
-    const auto [handle, name, count] = call.attr("signature").cast<Signature>();
+    const auto signature = call.attr("signature").cast<Signature>();
     const auto& module = call.attr("lite_module").cast<const torch::jit::mobile::Module&>();
-    known_.try_emplace({handle, name, count}, module.get_method(name), call);
+    known_.try_emplace(signature, Known{module.get_method(std::get<1>(signature)), call});
   }
 
   void forget(int64_t handle) {
@@ -106,7 +106,7 @@ class Responder {
       name = request.text(request.take<uint32_t>());
       --count;
     }
-    const auto found = known_.find(std::tuple(handle, name, count));
+    const auto found = known_.find(Signature(handle, name, count));
     if (found == known_.end()) return nullptr;
     while (forms_.size() < count) {
       if (request.take<uint8_t>() != kTensor) return nullptr;
@@ -193,7 +193,7 @@ class Responder {
   py::object acquire_, release_;
   size_t smallResult_;
   py::object replyInPython_;
-  std::map<Signature, Known, std::less<>> known_;
+  std::map<Signature, Known> known_;
 
   // These describe the call under way. Java makes one at a time.
   std::vector<Form> forms_;

@@ -107,7 +107,9 @@ def mobilenet(folder: Path) -> Iterator[Row]:
     alone = calls(partial(_load_for_lite_interpreter(path), image), 5)
     for name, runtime, target in [("in process", "host", 1.02), ("by the worker", sys.executable, 1.05)]:
         ours = from_java(path, image, 5, runtime)
-        yield Row(f"MobileNetV2 from Java {name}, against torch", settled(ours), settled(alone), target, rounds=81)
+        yield Row(
+            f"MobileNetV2 from Java {name}, against torch", settled(ours), settled(alone), target, rounds=81
+        )
 
 
 def worker(folder: Path) -> Iterator[Row]:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any
 
 import jpype
 import torch
@@ -16,59 +15,11 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.jvm import speedups
 from pyjvm_torch.jvm.loans import NO_LOAN, Borrower, Debts, Form, Lender, array_at
 from pyjvm_torch.jvm.mailbox import ADDRESS, LEDGER, Mailbox
+from pyjvm_torch.mirror.view import View, java_class
 
 _REFERENCE = 15
 # What keeps each input of a crossing alive, by the input's address.
 Storages = dict[int, object]
-_View = TypeVar("_View", bound="View")
-
-
-@functools.cache
-def _load_class(name: str) -> Any:
-    return jpype.JClass(name)
-
-
-def java_class(name: str) -> Any:
-    jvm.start()
-    return _load_class(name)
-
-
-class View:
-    """A Python face on one Java object."""
-
-    __slots__ = ("_java",)
-    _MAKERS: ClassVar[str]
-    _java: Any
-
-    def __init__(self, *_: object, **__: object) -> None:
-        raise UsageError(f"{type(self).__name__} has no constructor. Use {self._MAKERS}.")
-
-    @classmethod
-    def _wrap(cls: type[_View], java: Any) -> _View:
-        view = object.__new__(cls)
-        view._java = java
-        return view
-
-    @classmethod
-    def from_java(cls: type[_View], java: Any) -> _View:
-        """Wrap an object that Java code made."""
-        name = f"org.pytorch.{cls.__name__}"
-        if not isinstance(java, java_class(name)):
-            found = "null" if java is None else type(java).__name__
-            raise UsageError(f"{cls.__name__}.from_java takes an {name}, and got {found}.")
-        return cls._wrap(java)
-
-    @property
-    def java(self) -> Any:
-        """The real Java object, to hand to the app's own code."""
-        jvm.start()
-        return self._java
-
-    def __reduce__(self) -> Any:
-        raise UsageError(
-            f"This {type(self).__name__} lives in this process's JVM, so it cannot be pickled or copied. "
-            "Pass plain values, or the model's path."
-        )
 
 
 class _Frame(bytearray):
@@ -114,7 +65,7 @@ class _MirrorBorrower(Borrower):
         return plain(self.reply(inputs)[0])
 
     def borrow(self, loan: int, address: int, form: Form) -> torch.Tensor:
-        if not loan:
+        if not loan:  # The result starts at one of the inputs.
             return torch.from_numpy(array_at(address, form, self._inputs[address]))
         array = array_at(address, form)
         _debts.add(loan, array)

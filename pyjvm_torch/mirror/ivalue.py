@@ -12,9 +12,10 @@ import torch
 from pyjvm_torch import jvm
 from pyjvm_torch.engine.values import KINDS, TYPED_LISTS, Held, Tree, kind_of, plain
 from pyjvm_torch.errors import Error, UsageError
-from pyjvm_torch.mirror.bridge import View, bridge, java_class
+from pyjvm_torch.mirror.bridge import bridge
 from pyjvm_torch.mirror.convert import to_tree
 from pyjvm_torch.mirror.tensor import Tensor
+from pyjvm_torch.mirror.view import View, java_class
 from pyjvm_torch.ptl import parse_type
 
 _KIND_NAMES = dict(enumerate(KINDS.values(), start=1))

@@ -10,9 +10,10 @@ from typing import Any
 from pyjvm_torch import jvm
 from pyjvm_torch.engine.values import Tree, plain
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.mirror.bridge import View, bridge, java_class
+from pyjvm_torch.mirror.bridge import bridge
 from pyjvm_torch.mirror.convert import to_tree
 from pyjvm_torch.mirror.ivalue import IValue
+from pyjvm_torch.mirror.view import View, java_class
 from pyjvm_torch.ptl import ScriptType, Target, parse_type
 from pyjvm_torch.toolchain import launch
 

@@ -104,11 +104,11 @@ def mobilenet(folder: Path) -> Iterator[Row]:
     generate = [sys.executable, "-m", "pyjvm_torch", "assets", "--out", folder, "--only", "mobilenet_v2"]
     subprocess.run(generate, capture_output=True, check=True)
     path, image = folder / "mobilenet_v2.ptl", torch.rand(1, 3, 224, 224)
-    alone = calls(partial(_load_for_lite_interpreter(path), image), 5)
+    alone = settled(calls(partial(_load_for_lite_interpreter(path), image), 5))
     for name, runtime, target in [("in process", "host", 1.02), ("by the worker", sys.executable, 1.05)]:
-        ours = from_java(path, image, 5, runtime)
+        ours = settled(from_java(path, image, 5, runtime))
         yield Row(
-            f"MobileNetV2 from Java {name}, against torch", settled(ours), settled(alone), target, rounds=81
+            f"MobileNetV2 from Java {name}, against torch", ours, alone, target, rounds=81
         )
 
 

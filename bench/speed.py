@@ -107,9 +107,7 @@ def mobilenet(folder: Path) -> Iterator[Row]:
     alone = settled(calls(partial(_load_for_lite_interpreter(path), image), 5))
     for name, runtime, target in [("in process", "host", 1.02), ("by the worker", sys.executable, 1.05)]:
         ours = settled(from_java(path, image, 5, runtime))
-        yield Row(
-            f"MobileNetV2 from Java {name}, against torch", ours, alone, target, rounds=81
-        )
+        yield Row(f"MobileNetV2 from Java {name}, against torch", ours, alone, target, rounds=81)
 
 
 def worker(folder: Path) -> Iterator[Row]:

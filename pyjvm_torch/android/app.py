@@ -71,7 +71,7 @@ class App:
             file: file.relative_to(assets).as_posix()
             for assets in sorted(self.folder.glob("src/*/assets"))
             if not is_for_tests(assets.parent.name)
-            for file in sorted(assets.rglob("*"))
+            for file in source_text.walk(assets)
             if file.is_file()
         }
         copies = [file for file in shipped if filecmp.cmp(file, model, shallow=False)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import platform
-import shutil
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable
@@ -99,8 +99,10 @@ def _runtimes() -> str:
 
 
 def _compiler() -> str:
-    command = os.environ.get("CXX", "c++")
-    return shutil.which(command.split(" ")[0]) or f"{command} is missing; only NNAPI and the speedups need it"
+    try:
+        return shlex.join(native.compiler())
+    except SetupError:
+        return "missing; only NNAPI and the speedups need it"
 
 
 def _speedups() -> str:

@@ -10,6 +10,7 @@ import torch
 from pyjvm_torch import ptl
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.golden import Tolerance
+from pyjvm_torch.golden.trees import is_channels_last
 from pyjvm_torch.nnapi.checking import operators_only
 from pyjvm_torch.nnapi.delegate import register_delegate
 from pyjvm_torch.nnapi.loading import library_path
@@ -48,7 +49,8 @@ class NnapiBackend:
         for argument, tensor in enumerate(inputs):
             shape = [0 if (argument, axis) in flexible else size for axis, size in enumerate(tensor.shape)]
             like = tensor.new_zeros(shape)
-            described.append(nhwc(like) if tensor.dim() == 4 and (quantises or _is_nhwc(tensor)) else like)
+            as_nhwc = tensor.dim() == 4 and (quantises or is_channels_last(tensor))
+            described.append(nhwc(like) if as_nhwc else like)
         compile_spec = {"forward": {"inputs": described}}
         with operators_only():
             if self.name == _CONVERTED:
@@ -65,7 +67,3 @@ def backend(name: str) -> NnapiBackend:
     if name not in (_CONVERTED, _DELEGATED):
         raise UsageError(f'There is no backend {name!r}. Use "{_CONVERTED}" or "{_DELEGATED}".')
     return NnapiBackend(name)
-
-
-def _is_nhwc(tensor: torch.Tensor) -> bool:
-    return tensor.is_contiguous(memory_format=torch.channels_last) and not tensor.is_contiguous()

@@ -91,7 +91,7 @@ def check_speedups_tools() -> None:
             "The speedups need Python's C headers once, and this Python has none. Install them "
             "(`apt install python3-dev` on Debian and Ubuntu, `dnf install python3-devel` on Fedora)."
         )
-    _compiler("The speedups")
+    compiler("The speedups")
 
 
 def _find_torch() -> tuple[Path, str]:
@@ -119,7 +119,7 @@ def _cached(sources: Path, name: str, identity: Sequence[str], arguments: Callab
 def _compile(sources: Path, output: Path, arguments: list[str]) -> None:
     # As one unit, because most of the time goes to the headers that every file includes.
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(sources.glob("*.cpp")))
-    command = [*_compiler(), "-shared", "-fPIC", "-I", str(sources), "-o", str(output), "-x", "c++", "-"]
+    command = [*compiler(), "-shared", "-fPIC", "-I", str(sources), "-o", str(output), "-x", "c++", "-"]
     done = subprocess.run(
         [*command, *arguments], input=unit, capture_output=True, text=True, errors="replace"
     )
@@ -130,7 +130,7 @@ def _compile(sources: Path, output: Path, arguments: list[str]) -> None:
         )
 
 
-def _compiler(needing_it: str = "NNAPI models") -> list[str]:
+def compiler(needing_it: str = "NNAPI models") -> list[str]:
     chosen = shlex.split(os.environ.get("CXX", ""))
     for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
         if shutil.which(command[0]):

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from pyjvm_torch import Error
+from pyjvm_torch.android.app import App
 from pyjvm_torch.android.lint import check_app
 from pyjvm_torch.cli import main
 from tests.android import models
@@ -165,6 +167,14 @@ def test_a_shipped_model_is_tested_where_it_is(android, app):
     before = state(app)
     android(shipped)
     assert state(app) == before
+
+
+def test_a_model_that_ships_through_a_linked_folder_counts_as_shipped(app, tmp_path):
+    (tmp_path / "ml").mkdir()
+    model = Path(shutil.copy(models.scale(), tmp_path / "ml" / "v2.ptl"))
+    (app / "src/main/assets").mkdir(parents=True, exist_ok=True)
+    (app / "src/main/assets/nets").symlink_to(tmp_path / "ml")
+    assert App(app).shipped_name(model) == "nets/v2.ptl"
 
 
 def test_shipped_models_of_one_name_each_keep_their_test(android, app):

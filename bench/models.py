@@ -34,7 +34,7 @@ class EchoList(torch.nn.Module):
 class Fill(torch.nn.Module):
     """Returns a fresh tensor of 4 MB."""
 
-    def forward(self, value: int) -> Tensor:
+    def forward(self, value: Tensor) -> Tensor:
         return torch.full([1 << 20], float(value))
 
 

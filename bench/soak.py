@@ -4,6 +4,7 @@ import argparse
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,14 +52,17 @@ class Load(NamedTuple):
 
 
 def growth(step: Callable[[int], None], count: int) -> Usage:
-    """The most that was seen above the start, in two hundred looks."""
+    """The most that was seen above the start, in two hundred looks. Threads are counted at the end."""
     step(0)
     seen = [Usage.now()]
     for number in range(1, count + 1):
         step(number)
         if number % max(count // 200, 10) == 0:
             seen.append(Usage.now())
-    return Usage(*(max(values) - values[0] for values in zip(*seen, strict=True)))
+    most = Usage(*(max(values) - values[0] for values in zip(*seen, strict=True)))
+    # On a busy machine, threads that Python has joined still wait for a core on which to end.
+    time.sleep(0.3)
+    return most._replace(threads=max(0, Usage.now().threads - seen[0].threads))
 
 
 def holds(load: Load, scale: float = 1) -> bool:
@@ -84,7 +88,7 @@ def loads(folder: Path, runtime: str) -> Iterator[Load]:
         (calls.drop if number % 100 else calls.fill)(fill.java, number)
 
     def fill_from_the_mirror(number: int) -> None:
-        assert fill(number)[-1] == number
+        assert fill(torch.tensor(number))[-1] == number
 
     def load_and_destroy(number: int) -> None:
         with Module.load(path, runtime=runtime) as module:

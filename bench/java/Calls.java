@@ -41,7 +41,7 @@ public final class Calls {
 
   /** Calls a model that fills a fresh tensor with its argument, and drops the result. */
   public static void fill(Module module, long value) {
-    Tensor output = module.forward(IValue.from(value)).toTensor();
+    Tensor output = filled(module, value).toTensor();
     if (output.getDataAsFloatArray()[(int) output.numel() - 1] != value) {
       throw new AssertionError(value);
     }
@@ -49,7 +49,11 @@ public final class Calls {
 
   /** The same without reading it, so that nothing on the heap makes the collector run. */
   public static void drop(Module module, long value) {
-    module.forward(IValue.from(value));
+    filled(module, value);
+  }
+
+  private static IValue filled(Module module, long value) {
+    return module.forward(IValue.from(Tensor.fromBlob(new long[] {value}, new long[0])));
   }
 
   /** Four bytes to a child that sends them back, over the pipes that a worker has. */

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -27,3 +28,11 @@ def test_the_short_soak_holds(speedups):
 def test_the_soak_catches_a_planted_leak(leak):
     leaked = []
     assert not soak.holds(soak.Load("a leak", lambda _: leaked.append(leak()), 20))
+
+
+def test_the_soak_catches_threads_that_stay():
+    done = threading.Event()
+    try:
+        assert not soak.holds(soak.Load("a leak", lambda _: threading.Thread(target=done.wait).start(), 20))
+    finally:
+        done.set()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import jpype
@@ -79,7 +81,6 @@ class Bridge:
         java = java_class("pyjvm.host.Mirror")()
         self._mailbox = Mailbox(int(java.controlAddress()), java.grower())
         self._borrower = _MirrorBorrower(self._mailbox)
-        self._native_call: Any = None
         self._refer = java.refer
         self._build = java.build
         self._show = java.show
@@ -98,18 +99,8 @@ class Bridge:
     def forward_and_show(self, module: Any, arguments: Sequence[Tree]) -> Tree:
         return self._cross(arguments, self._forward_and_show, module)[1][0]
 
-    def forward_tensors(self, module: Any, inputs: tuple[object, ...]) -> Any:
-        """The plain result, by way of C++. ``NotImplemented`` if that is not loaded, or declines an input."""
-        if self._native_call is None:
-            if speedups.library is None:
-                return NotImplemented
-            self._native_call = speedups.library.caller(
-                self._mailbox, _lender, _debts, self._forward_and_show, self._borrower.result
-            )
-        try:
-            return self._native_call(module, inputs)
-        except jpype.JException as thrown:
-            raise jvm.translate(thrown) from None
+    def caller(self, library: ModuleType) -> Any:
+        return library.caller(self._mailbox, _lender, _debts, self._forward_and_show, self._borrower.result)
 
     def _cross(self, items: Sequence[Tree], method: Any, *arguments: Any) -> tuple[Any, Sequence[Tree]]:
         frame = _Frame()
@@ -128,13 +119,26 @@ class Bridge:
         return returned, self._borrower.reply(frame.storages)
 
 
-_threads = threading.local()
+class _ThisThread(threading.local):
+    bridge: Bridge | None = None
+
+    def forward_tensors(self, module: Any, inputs: tuple[object, ...]) -> Any:
+        """The plain result, by way of C++. ``NotImplemented`` if that is not loaded, or declines an input."""
+        if speedups.library is None:
+            return NotImplemented
+        # C++ takes this method's place, since each Python call on the way is a thirtieth of a small call.
+        vars(self)["forward_tensors"] = bridge().caller(speedups.library)
+        return self.forward_tensors(module, inputs)
+
+
+this_thread = _ThisThread()
+if hasattr(os, "register_at_fork"):
+    # So that a forked child comes to jvm.start, which refuses it.
+    os.register_at_fork(after_in_child=lambda: vars(this_thread).clear())
 
 
 def bridge() -> Bridge:
     jvm.start()
-    try:
-        mine: Bridge = _threads.bridge
-    except AttributeError:
-        mine = _threads.bridge = Bridge()
-    return mine
+    if this_thread.bridge is None:
+        this_thread.bridge = Bridge()
+    return this_thread.bridge

@@ -7,10 +7,12 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jpype
+
 from pyjvm_torch import jvm
 from pyjvm_torch.engine.values import Tree, plain
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.mirror.bridge import bridge
+from pyjvm_torch.mirror.bridge import bridge, this_thread
 from pyjvm_torch.mirror.convert import to_tree
 from pyjvm_torch.mirror.ivalue import IValue
 from pyjvm_torch.mirror.view import View, java_class
@@ -82,10 +84,12 @@ class Module(View):
 
     def __call__(self, *inputs: object) -> Any:
         """``forward(*inputs).unwrap()``"""
-        crossing = bridge()
-        result = crossing.forward_tensors(self._java, inputs)
+        try:
+            result = this_thread.forward_tensors(self._java, inputs)
+        except jpype.JException as thrown:
+            raise jvm.translate(thrown) from None
         if result is NotImplemented:
-            return plain(crossing.forward_and_show(self._java, self._trees("forward", inputs)))
+            return plain(bridge().forward_and_show(self._java, self._trees("forward", inputs)))
         return result
 
     def destroy(self) -> None:

@@ -143,6 +143,23 @@ def test_a_bad_compiler_matters_only_when_they_are_required(run, cold_cache, com
     assert reason in run("", "on", CXX=compiler, PYJVM_TORCH_CACHE=cold_cache).stderr
 
 
+def test_a_forked_child_is_refused_as_without_them(run):
+    script = """
+        import os
+        repeat(3)
+        if os.fork() == 0:
+            try:
+                repeat(1)
+            except Exception as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+        repeat(3)
+    """
+    result = run(script, "on")
+    assert (result.returncode, result.stdout[:23]) == (0, "This process was forked"), result.stderr
+
+
 def test_doctor_says_what_they_lack(capsys, monkeypatch):
     monkeypatch.setattr(native.sysconfig, "get_path", lambda _: "/no/such/folder")
     assert main(["doctor"]) == 0

@@ -83,17 +83,25 @@ public final class Mirror {
   public void forwardAndShow(Module module) {
     long kept = InProcessEngine.inputsKept();
     long returned = InProcessEngine.inputsReturned();
-    Set<Long> inputAddresses = new HashSet<>();
+    Set<Long> inputAddresses = Set.of();
     IValue result;
     try {
       result = module.forward(receive());
       if (InProcessEngine.inputsReturned() != returned) {
-        borrowed.forEach(input -> inputAddresses.add(Addresses.of(input.memory)));
+        inputAddresses = borrowedAddresses();
       }
     } finally {
       settle(InProcessEngine.inputsKept() != kept);
     }
     send(new IValue[] {result}, inputAddresses);
+  }
+
+  private Set<Long> borrowedAddresses() {
+    Set<Long> addresses = new HashSet<>(2 * borrowed.size());
+    for (Loans.Borrowed input : borrowed) {
+      addresses.add(Addresses.of(input.memory));
+    }
+    return addresses;
   }
 
   private void settle(boolean mayBeInUse) {

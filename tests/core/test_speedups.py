@@ -197,6 +197,7 @@ def test_ctrl_c_ends_a_loop_in_java(model_files):
             child.kill()
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("setting", ["on", "off"])
 @pytest.mark.parametrize("daemon", [False, True])
 def test_exit_with_results_alive_and_a_java_thread_in_calls(run, setting, daemon):

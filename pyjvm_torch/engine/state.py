@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -11,6 +11,9 @@ import torch
 _C: Any = torch._C
 _QNNPACK = 2
 _PHONE_QENGINE = _QNNPACK if _QNNPACK in _C._supported_qengines() else _C._get_qengine()
+# A build without FBGEMM and oneDNN starts with no engine, and cannot be set back to that after a call.
+if _C._get_qengine() not in (_PHONE_QENGINE, *_C._supported_qengines()):
+    _C._set_qengine(_PHONE_QENGINE)
 
 
 def _lite_guard() -> Any:
@@ -36,7 +39,8 @@ def as_lite(function: Callable[..., Any], *arguments: Any) -> Any:
     """Autograd is skipped, yet grad mode stays on."""
     qengine = _get_qengine()
     try:
-        _set_qengine(_PHONE_QENGINE)
+        if qengine != _PHONE_QENGINE:
+            _set_qengine(_PHONE_QENGINE)
         # Asking costs a tenth of setting, and the caller has seldom changed anything.
         if _any_autocast() or _inference_mode() or not _grad_mode() or _default_dtype() is not _FLOAT32:
             with _defaults(), _LITE_GUARD:
@@ -47,7 +51,8 @@ def as_lite(function: Callable[..., Any], *arguments: Any) -> Any:
         finally:
             _exit_guard(None, None, None)
     finally:
-        _set_qengine(qengine)
+        if qengine != _PHONE_QENGINE:
+            _set_qengine(qengine)
 
 
 def as_full(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -55,9 +60,19 @@ def as_full(function: Callable[..., Any], *arguments: Any) -> Any:
     with _defaults() as restore, torch.inference_mode():
         restore.callback(_C._set_graph_executor_optimize, _C._get_graph_executor_optimize())
         _C._set_graph_executor_optimize(False)
-        restore.callback(_C._set_qengine, _C._get_qengine())
-        _C._set_qengine(_PHONE_QENGINE)
+        restore.enter_context(quantized_engine())
         return function(*arguments)
+
+
+@contextlib.contextmanager
+def quantized_engine(name: str = "qnnpack") -> Iterator[None]:
+    """Use this engine, if torch has it. The default is the phone's."""
+    quantized: Any = torch.backends.quantized
+    with contextlib.ExitStack() as restore:
+        if name in quantized.supported_engines:
+            restore.callback(_set_qengine, _get_qengine())
+            quantized.engine = name
+        yield
 
 
 def _defaults() -> contextlib.ExitStack:

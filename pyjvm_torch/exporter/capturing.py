@@ -12,11 +12,12 @@ from torch._jit_internal import FunctionModifiers, get_torchscript_modifier
 from torch.jit import ScriptModule, _recursive
 from torch.jit._trace import TracerWarning
 
+from pyjvm_torch.engine.state import quantized_engine
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.exporter.checks import stage_error
 from pyjvm_torch.exporter.escapes import EscapeWatch
 from pyjvm_torch.exporter.guards import Guards, require_keys
-from pyjvm_torch.exporter.isolation import engine_for_saving, private_copy, quantized_engine
+from pyjvm_torch.exporter.isolation import engine_for_saving, private_copy
 from pyjvm_torch.exporter.reference import Reference
 from pyjvm_torch.exporter.state import leaves, tensors_of
 from pyjvm_torch.golden.trees import copied, tensors_in

@@ -17,9 +17,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from pyjvm_torch.engine.state import quantized_engine
 from pyjvm_torch.errors import UsageError
 
-_QUANTIZED: Any = torch.backends.quantized
 _PHONE_ENGINE = "qnnpack"
 
 
@@ -54,19 +54,6 @@ def isolated() -> Iterator[None]:
         warnings.filterwarnings("ignore", module=r"torch(\.|$)")
         warnings.filterwarnings("ignore", message=r"(?s).*deprecated")
         yield
-
-
-@contextlib.contextmanager
-def quantized_engine(name: str) -> Iterator[None]:
-    before = _QUANTIZED.engine
-    if name in _QUANTIZED.supported_engines:
-        _QUANTIZED.engine = name
-    try:
-        yield
-    finally:
-        # Some builds start with no engine, and cannot be put back to that.
-        if before in _QUANTIZED.supported_engines:
-            _QUANTIZED.engine = before
 
 
 def engine_for_saving(module: nn.Module) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.jit._fuser import optimized_execution
 
+from pyjvm_torch.engine.state import quantized_engine
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.golden import Tolerance
 from pyjvm_torch.nnapi import probes, spec
@@ -84,13 +85,9 @@ def _parameters(traced: torch.jit.ScriptModule) -> list[str]:
 @contextlib.contextmanager
 def _as_on_a_phone() -> Iterator[None]:
     """The x86 engines saturate in quantised convolutions, which would be blamed on NNAPI."""
-    engine, torch.backends.quantized.engine = torch.backends.quantized.engine, "qnnpack"
-    try:
-        # Without optimised execution, freezing inlines only the first level of submodules.
-        with torch.no_grad(), torch.autocast("cpu", enabled=False), optimized_execution(True):
-            yield
-    finally:
-        torch.backends.quantized.engine = engine
+    # Without optimised execution, freezing inlines only the first level of submodules.
+    with quantized_engine(), torch.no_grad(), torch.autocast("cpu", enabled=False), optimized_execution(True):
+        yield
 
 
 def _copy_for_inference(traced: torch.jit.ScriptModule) -> torch.jit.ScriptModule:

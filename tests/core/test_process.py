@@ -159,3 +159,26 @@ def test_python_keeps_its_whole_stack():
             json.loads("[" * 100_000)
     """
     assert run_python(script).returncode == 0
+
+
+@pytest.mark.parametrize("engines", [[2], []], ids=["qnnpack", "none"])
+def test_a_torch_that_starts_with_no_quantised_engine(model_files, engines):
+    """A stand-in for a build without FBGEMM and oneDNN, which refuses to be set back to no engine."""
+    script = f"""
+        import sys, torch
+        chosen, set_engine = [0], torch._C._set_qengine
+
+        def set_if_supported(engine):
+            if engine not in {engines}:
+                raise RuntimeError("quantized engine NoQEngine is not supported")
+            chosen[0] = engine
+            set_engine(engine)
+
+        torch._C._supported_qengines = lambda: {engines}
+        torch._C._get_qengine, torch._C._set_qengine = lambda: chosen[0], set_if_supported
+        from pyjvm_torch import Module
+        for path, target in zip(sys.argv[1:], ["lite:2.1.0", "full:2.1.0"]):
+            print(Module.load(path, target=target)(torch.ones(1)).item())
+    """
+    result = run_python(script, model_files.path(Tensors), model_files.path(Tensors, "full:2.1.0"))
+    assert result.stdout.split() == ["2.0", "2.0"], result.stderr

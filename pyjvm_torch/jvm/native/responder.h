@@ -24,7 +24,7 @@ class PhoneState {
 
   ~PhoneState() {
     if (dtype_ != at::kFloat) c10::set_default_dtype(dtype_);
-    at::globalContext().setQEngine(qengine_);
+    if (at::globalContext().qEngine() != qengine_) at::globalContext().setQEngine(qengine_);
   }
 
  private:

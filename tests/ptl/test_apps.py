@@ -1,10 +1,11 @@
 """`check` on a whole app."""
 
+import itertools
 import json
 
 import pytest
 
-from pyjvm_torch.android.lint import check_app, target_of
+from pyjvm_torch.android.lint import check_app, target_of, text
 from tests.ptl.support import computing, lite
 
 LITE = "org.pytorch:pytorch_android_lite"
@@ -223,6 +224,16 @@ def test_models_behind_a_linked_folder(project):
     (root / "app/src/main/assets/ml").symlink_to(root / "ml")
     (root / "ml/circle").symlink_to(root / "ml")
     assert codes(root) == ["error empty-file"]
+
+
+def test_folders_that_link_to_each_other_are_each_read_once(tmp_path):
+    names = ["a", "b", "c", "d"]
+    for name in names:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.ptl").touch()
+    for name, other in itertools.permutations(names, 2):
+        (tmp_path / name / other).symlink_to(tmp_path / other)
+    assert sorted(path.stem for path in text.walk(tmp_path)) == names
 
 
 def test_each_flavour_and_each_app_has_its_own_target(project, sample):

@@ -70,11 +70,19 @@ def line_of(text: str, offset: int) -> int:
 
 
 def walk(folder: Path, skip_generated: bool = False) -> Iterator[Path]:
-    """The files under a folder in a fixed order, but for hidden ones."""
+    """The files under a folder in a fixed order, but for hidden ones. Each folder is read once."""
+    seen = set()
 
     def wanted(path: Path) -> bool:
+        if path.name.startswith("."):
+            return False
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where access is denied.
+            return True
         # Gradle packs what a link in a source set leads to. A link elsewhere may lead out of the project.
-        skipped = skip_generated and os.path.isdir(path) and (path.name in _GENERATED or path.is_symlink())  # noqa: PTH112
-        return not (skipped or path.name.startswith("."))
+        if skip_generated and (path.name in _GENERATED or path.is_symlink()):
+            return False
+        is_new = (real := path.resolve()) not in seen
+        seen.add(real)
+        return is_new
 
     return files.walk(folder, wanted)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 _C: Any = torch._C
+PHONE_ENGINE = "qnnpack"
 _QNNPACK = 2
 _PHONE_QENGINE = _QNNPACK if _QNNPACK in _C._supported_qengines() else _C._get_qengine()
 # A build without FBGEMM and oneDNN starts with no engine, and cannot be set back to that after a call.
@@ -60,13 +61,15 @@ def as_full(function: Callable[..., Any], *arguments: Any) -> Any:
     with _defaults() as restore, torch.inference_mode():
         restore.callback(_C._set_graph_executor_optimize, _C._get_graph_executor_optimize())
         _C._set_graph_executor_optimize(False)
-        restore.enter_context(quantized_engine())
+        if (qengine := _get_qengine()) != _PHONE_QENGINE:
+            restore.callback(_set_qengine, qengine)
+            _set_qengine(_PHONE_QENGINE)
         return function(*arguments)
 
 
 @contextlib.contextmanager
-def quantized_engine(name: str = "qnnpack") -> Iterator[None]:
-    """Use this engine, if torch has it. The default is the phone's."""
+def quantized_engine(name: str = PHONE_ENGINE) -> Iterator[None]:
+    """Use this engine, if torch has it."""
     quantized: Any = torch.backends.quantized
     with contextlib.ExitStack() as restore:
         if name in quantized.supported_engines:

@@ -17,10 +17,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from pyjvm_torch.engine.state import quantized_engine
+from pyjvm_torch.engine.state import PHONE_ENGINE, quantized_engine
 from pyjvm_torch.errors import UsageError
-
-_PHONE_ENGINE = "qnnpack"
 
 
 @contextlib.contextmanager
@@ -41,7 +39,7 @@ def isolated() -> Iterator[None]:
     """Plain inference on the phone's quantised engine, whatever the caller has switched on."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(seeded(0))
-        stack.enter_context(quantized_engine(_PHONE_ENGINE))
+        stack.enter_context(quantized_engine())
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.autocast("cpu", enabled=False))
@@ -59,9 +57,7 @@ def isolated() -> Iterator[None]:
 def engine_for_saving(module: nn.Module) -> str:
     """QNNPACK runs 3-D convolutions, but cannot unpack their weights to save them."""
     three_dimensional = (torch.ao.nn.quantized.Conv3d, torch.ao.nn.quantized.ConvTranspose3d)
-    return (
-        "fbgemm" if any(isinstance(part, three_dimensional) for part in module.modules()) else _PHONE_ENGINE
-    )
+    return "fbgemm" if any(isinstance(part, three_dimensional) for part in module.modules()) else PHONE_ENGINE
 
 
 def private_copy(module: nn.Module, keep_training: bool = False) -> nn.Module:

@@ -12,7 +12,7 @@
 
 namespace pyjvm {
 
-constexpr uint8_t kMixed = 0, kTensor = 2, kString = 6;
+constexpr uint8_t kMixed = 0, kTensor = 2;
 constexpr uint8_t kContiguous = 1, kChannelsLast = 2, kChannelsLast3d = 3;
 constexpr int64_t kNoLoan = 0;
 constexpr int64_t kMaxRank = 32;

@@ -22,6 +22,7 @@ from torch.jit.mobile import _backport_for_mobile_to_buffer
 from pyjvm_torch import JavaError, Tensor, jclass, jvm
 from pyjvm_torch.ptl import RELEASES, Target
 from pyjvm_torch.toolchain import host, java, javac
+from tests.docs import ROOT
 
 CPP = "com.facebook.jni.CppException"
 IAE = "java.lang.IllegalArgumentException"
@@ -127,6 +128,19 @@ def run_python(script, *arguments, environment=None, flags=(), timeout=120):
         timeout=timeout,
         check=False,
     )
+
+
+def assert_pass_under_xcheck_jni(*pytest_arguments, environment=None):
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-qs", *pytest_arguments],
+        cwd=ROOT,
+        env=os.environ | {"JAVA_TOOL_OPTIONS": "-Xcheck:jni"} | (environment or {}),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "-Xcheck:jni" in result.stderr
+    assert "in native method" not in result.stdout
 
 
 def java_command(main_class, *arguments, options=()):

@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 
-from pyjvm_torch import IValue, MemoryFormat, Module, Tensor, UsageError, jclass
+from pyjvm_torch import IValue, MemoryFormat, Tensor, UsageError, jclass
 from tests.core import support
 from tests.core.models import Echo, Pair, Talker, Tensors
 from tests.core.support import CPP, IAE, ISE, assert_same, collect_both, eventually, java_floats, throws
@@ -44,24 +44,17 @@ def test_a_repeated_request_may_have_another_outcome_each_time(load):
             tensors.run_method("by_sign", failing)
 
 
-def test_any_tensor_crosses_again_and_again(engine, model_files):
-    with (
-        Module.load(
-            model_files.path(Echo, engine.target), target=engine.target, runtime=engine.runtime
-        ) as echo,
-        Module.load(
-            model_files.path(Pair, engine.target), target=engine.target, runtime=engine.runtime
-        ) as pair,
-    ):
+def test_any_tensor_crosses_again_and_again(load):
+    echo, pair = load(Echo), load(Pair)
 
-        @settings(max_examples=150)
-        @given(support.tensors())
-        def cross(x):
-            flat = x.contiguous()
-            assert_same(echo(x), x)
-            assert_same(pair(flat, x), Pair()(flat, x))
+    @settings(max_examples=150)
+    @given(support.tensors())
+    def cross(x):
+        flat = x.contiguous()
+        assert_same(echo(x), x)
+        assert_same(pair(flat, x), Pair()(flat, x))
 
-        cross()
+    cross()
 
 
 @pytest.mark.parametrize(

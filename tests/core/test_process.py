@@ -9,8 +9,7 @@ import textwrap
 import pytest
 
 from tests.core.models import Tensors
-from tests.core.support import run_python
-from tests.docs import ROOT
+from tests.core.support import assert_pass_under_xcheck_jni, run_python
 
 # HotSpot turns a stack overflow into an exception by catching SIGSEGV.
 TAKE_A_SIGSEGV = """
@@ -137,16 +136,7 @@ def test_ctrl_c_during_a_long_call(model_files, runtime, rounds):
 
 
 def test_the_contract_holds_under_xcheck_jni():
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-qs", "-k", "contract and in-process", "tests/core"],
-        cwd=ROOT,
-        env=os.environ | {"JAVA_TOOL_OPTIONS": "-Xcheck:jni"},
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stdout
-    assert "-Xcheck:jni" in result.stderr
-    assert "in native method" not in result.stdout
+    assert_pass_under_xcheck_jni("-k", "contract and in-process", "tests/core")
 
 
 def test_python_keeps_its_whole_stack():

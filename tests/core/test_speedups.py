@@ -11,7 +11,7 @@ import pytest
 from pyjvm_torch.cli import main
 from pyjvm_torch.toolchain import cache, host, native
 from tests.core.models import Tensors
-from tests.core.support import run_python
+from tests.core.support import assert_pass_under_xcheck_jni, run_python
 from tests.docs import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the speedups are built only on Linux")
@@ -65,25 +65,8 @@ def cold_cache(tmp_path):
 def test_the_contract_holds_in_cpp():
     names = ["contract_*", "mirror", "properties", "java_api", "real_models"]
     files = [path for name in names for path in sorted(ROOT.glob(f"tests/core/test_{name}.py"))]
-    result = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-qs",
-            "-p",
-            "tests.core.speedups_at_once",
-            "-k",
-            "not worker and not plain_jvm",
-            *files,
-        ],
-        cwd=ROOT,
-        env=os.environ | {"CONTRACT_RELEASES": "", "JAVA_TOOL_OPTIONS": "-Xcheck:jni"},
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "in native method" not in result.stdout
+    options = ["-p", "tests.core.speedups_at_once", "-k", "not worker and not plain_jvm"]
+    assert_pass_under_xcheck_jni(*options, *files, environment={"CONTRACT_RELEASES": ""})
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,9 @@ from torch.utils.mobile_optimizer import optimize_for_mobile
 from bench.timing import Row, calls, run_groups
 from pyjvm_torch import Module
 from pyjvm_torch.comparing import compare_models
-from pyjvm_torch.drift import allow_rounding, compare_layers
 from pyjvm_torch.golden import record
 from pyjvm_torch.mirror import set_num_threads
+from pyjvm_torch.parity.layers import allow_rounding, compare_layers
 
 INPUTS = 1000
 # Prints the peak memory of a command and of each of its children, in kB.

@@ -37,6 +37,6 @@ def real_models():
 def no_freed_operators():
     """Tests script models themselves too, in a process that may have imported ExecuTorch."""
     # Only now, since torch reads OMP_NUM_THREADS as it is imported.
-    from pyjvm_torch.checking.isolation import forget_freed_operators
+    from pyjvm_torch.parity.isolation import forget_freed_operators
 
     forget_freed_operators()

@@ -1,1 +1,1 @@
-"""Works on an Android app module: lints it, and writes its instrumentation tests."""
+"""An Android app: building it without Gradle, driving its screen, and writing its sources."""

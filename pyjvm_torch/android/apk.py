@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from pyjvm_torch.android.binary_manifest import MANIFEST, least_manifest
+from pyjvm_torch.project.binary_manifest import MANIFEST, least_manifest
 from pyjvm_torch.project.packing import ASSETS, Packing, copy_as_packed
 from pyjvm_torch.project.walk import walk
 from pyjvm_torch.toolchain import libraries

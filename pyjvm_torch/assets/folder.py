@@ -17,7 +17,7 @@ from pyjvm_torch.golden.paths import place_for_golden
 from pyjvm_torch.toolchain import cache
 
 _CATALOGUE = "catalogue"
-_WRITERS = ("assets", "exporter", "tracing", "nnapi", "drift", "golden", "values")
+_WRITERS = ("assets", "exporter", "parity", "torch_internals", "nnapi", "golden", "values")
 
 
 class Folder:

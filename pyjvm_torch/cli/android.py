@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pyjvm_torch.android import lint
-from pyjvm_torch.android.app import GRADLE_VERSION, App
-from pyjvm_torch.android.generator import Generator
-from pyjvm_torch.android.llm_replay import DEVICE_FOLDER
-from pyjvm_torch.android.written import Action, Change, WrittenFiles
+from pyjvm_torch import lint
+from pyjvm_torch.android.codegen.app import GRADLE_VERSION, App
+from pyjvm_torch.android.codegen.generator import Generator
+from pyjvm_torch.android.codegen.llm_replay import DEVICE_FOLDER
+from pyjvm_torch.android.codegen.written import Action, Change, WrittenFiles
 from pyjvm_torch.cli.options import add_target, show
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.llm.replies import Replies, recorded_replies

@@ -8,10 +8,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from pyjvm_torch.android.lint import UNKNOWN_TARGET, Report, check_apk, check_app, check_file, is_package
 from pyjvm_torch.cli import llm
 from pyjvm_torch.cli.options import add_target, show
 from pyjvm_torch.findings import Finding
+from pyjvm_torch.lint import UNKNOWN_TARGET, Report, check_apk, check_app, check_file, is_package
 from pyjvm_torch.modelfile import choose_target
 from pyjvm_torch.targets import Target
 

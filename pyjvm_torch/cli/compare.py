@@ -15,7 +15,7 @@ from typing import Any
 
 from pyjvm_torch.calls.tolerance import Tolerance
 from pyjvm_torch.cli import llm, options
-from pyjvm_torch.comparing.gate import LIMITS
+from pyjvm_torch.comparing.measures.gate import LIMITS
 from pyjvm_torch.errors import UsageError
 
 _FUNCTION = re.compile(r"(.+\.py|[\w.]+):(\w+)")
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     if llm.is_comparison(args):
         return llm.compare(args)
     from pyjvm_torch.comparing import compare_models
-    from pyjvm_torch.comparing.report import check_destination
+    from pyjvm_torch.comparing.report.forms import check_destination
 
     for path in filter(None, [args.markdown, args.html]):
         check_destination(path)

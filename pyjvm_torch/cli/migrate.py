@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pyjvm_torch.android import lint, porting
+from pyjvm_torch import lint
+from pyjvm_torch.android import porting
+from pyjvm_torch.android.codegen.written import Action, Output, WrittenFiles
 from pyjvm_torch.android.porting.offers import app_in, package_for
-from pyjvm_torch.android.written import Action, Output, WrittenFiles
 from pyjvm_torch.calls.tolerance import Tolerance
 from pyjvm_torch.cli import inputs, options
 from pyjvm_torch.errors import ParityError, UsageError

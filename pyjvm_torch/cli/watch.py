@@ -6,7 +6,7 @@ import argparse
 import signal
 import sys
 
-from pyjvm_torch.watch.loop import watch
+from pyjvm_torch.plugin.watch.loop import watch
 
 TAKES_OTHER_ARGUMENTS = True
 

@@ -10,18 +10,18 @@ from tqdm import tqdm
 
 from pyjvm_torch import jvm
 from pyjvm_torch.calls.tolerance import Tolerances, by_route
-from pyjvm_torch.comparing.changes import Change, file_changes
-from pyjvm_torch.comparing.cost import Cost, Pair, loading_costs
-from pyjvm_torch.comparing.data import Data, open_data
-from pyjvm_torch.comparing.folders import Preprocess
-from pyjvm_torch.comparing.gate import LIMITS, Gate
-from pyjvm_torch.comparing.labels import ClassNames
-from pyjvm_torch.comparing.layers import layers_of
-from pyjvm_torch.comparing.measurements import ModelInfo
-from pyjvm_torch.comparing.report import Report
-from pyjvm_torch.comparing.results import ClassAxis, Results
+from pyjvm_torch.comparing.data.folders import Preprocess
+from pyjvm_torch.comparing.data.labels import ClassNames
+from pyjvm_torch.comparing.data.opening import Data, open_data
+from pyjvm_torch.comparing.data.samples import as_entry, in_export_form
+from pyjvm_torch.comparing.measures.changes import Change, file_changes
+from pyjvm_torch.comparing.measures.cost import Cost, Pair, loading_costs
+from pyjvm_torch.comparing.measures.gate import LIMITS, Gate
+from pyjvm_torch.comparing.measures.layers import layers_of
+from pyjvm_torch.comparing.measures.measurements import ModelInfo
+from pyjvm_torch.comparing.measures.results import ClassAxis, Results
+from pyjvm_torch.comparing.report.forms import Report
 from pyjvm_torch.comparing.running import Model, Run
-from pyjvm_torch.comparing.samples import as_entry, in_export_form
 from pyjvm_torch.comparing.sides import FileSide, side_for
 from pyjvm_torch.comparing.spelling import option
 from pyjvm_torch.errors import ParityError, UsageError

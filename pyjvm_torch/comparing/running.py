@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pyjvm_torch.calls.tolerance import Tolerances
-from pyjvm_torch.comparing import cost
-from pyjvm_torch.comparing.results import Results
-from pyjvm_torch.comparing.samples import Entry, described
+from pyjvm_torch.comparing.data.samples import Entry, described
+from pyjvm_torch.comparing.measures import cost
+from pyjvm_torch.comparing.measures.results import Results
 from pyjvm_torch.comparing.sides import Caller, Refused
 from pyjvm_torch.comparing.wording import in_short
 from pyjvm_torch.errors import UsageError

@@ -18,10 +18,10 @@ from pyjvm_torch.calls import keywords as by_keyword
 from pyjvm_torch.calls.call import Example
 from pyjvm_torch.calls.inputs import calls_of_file, calls_of_module
 from pyjvm_torch.calls.runners import arguments_for, java_runner, method_of, module_runner
-from pyjvm_torch.checking.isolation import isolated, private_copy
-from pyjvm_torch.drift.files import File
 from pyjvm_torch.errors import Error, JavaError, UsageError
 from pyjvm_torch.findings import Refusal
+from pyjvm_torch.parity.isolation import isolated, private_copy
+from pyjvm_torch.parity.layers.files import File
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.values.nested import copied
 

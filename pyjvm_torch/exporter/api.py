@@ -16,9 +16,6 @@ from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.inputs import Inputs, calls_of_module
 from pyjvm_torch.calls.tolerance import Tolerances, by_route, rounding_remark
-from pyjvm_torch.checking.eager import Eager
-from pyjvm_torch.checking.goldens import golden_calls
-from pyjvm_torch.checking.isolation import isolated
 from pyjvm_torch.errors import ParityError, SetupError, UsageError
 from pyjvm_torch.exporter import destination
 from pyjvm_torch.exporter.job import Built, Job
@@ -29,6 +26,9 @@ from pyjvm_torch.exporter.torchscript.capturing import ways
 from pyjvm_torch.golden.file import Golden
 from pyjvm_torch.golden.paths import PathLike, place_for_golden
 from pyjvm_torch.modelfile import choose_target
+from pyjvm_torch.parity.eager import Eager
+from pyjvm_torch.parity.goldens import golden_calls
+from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.targets import DEFAULT_TARGET, Family, Flavour, Runtime, Target
 
 __tracebackhide__ = True

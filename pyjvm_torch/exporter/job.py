@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.checking.candidate import Candidate
-from pyjvm_torch.checking.checker import Checked
-from pyjvm_torch.checking.eager import Eager
-from pyjvm_torch.checking.planning import Plan
 from pyjvm_torch.errors import ParityError
 from pyjvm_torch.exporter.report import Report
+from pyjvm_torch.parity.candidate import Candidate
+from pyjvm_torch.parity.checker import Checked
+from pyjvm_torch.parity.eager import Eager
+from pyjvm_torch.parity.planning import Plan
+from pyjvm_torch.parity.tracing.branches import questions_about_export
 from pyjvm_torch.targets import Runtime, Target
-from pyjvm_torch.tracing.branches import questions_about_export
 
 Captured = TypeVar("Captured")
 

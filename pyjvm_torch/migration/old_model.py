@@ -12,12 +12,12 @@ from typing import Any
 import torch
 
 from pyjvm_torch import pte
-from pyjvm_torch.drift.unpacking import load_unpacked
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.golden import Golden
 from pyjvm_torch.migration.refusal import first_sentence
 from pyjvm_torch.mirror import Module
+from pyjvm_torch.parity.layers.unpacking import load_unpacked
 from pyjvm_torch.ptl import Model, check_model, read_model
 from pyjvm_torch.targets import Family, Runtime, Target
 

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from pyjvm_torch.calls.call import Probe
-from pyjvm_torch.checking.probes import Variant
 from pyjvm_torch.exporter.executorch.size_space import Sizes, SizeSpace, size_probes
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.coverage.margins import Runner
@@ -17,6 +16,7 @@ from pyjvm_torch.migration.coverage.search import Search
 from pyjvm_torch.migration.graph.places import condition_of, layer_of
 from pyjvm_torch.migration.report import Unproved
 from pyjvm_torch.migration.sizes import resize
+from pyjvm_torch.parity.probes import Variant
 
 _FAR = 10
 

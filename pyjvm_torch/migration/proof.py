@@ -13,17 +13,9 @@ from torch.utils import _pytree as pytree
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import java_runner, typed_inputs
 from pyjvm_torch.calls.tolerance import Tolerance, by_route, rounding_remark
-from pyjvm_torch.checking.allowances import Allowances
-from pyjvm_torch.checking.candidate import Candidate
-from pyjvm_torch.checking.checker import Checked, Mismatch, check
-from pyjvm_torch.checking.goldens import golden_calls
-from pyjvm_torch.checking.isolation import isolated
-from pyjvm_torch.checking.planning import Plan, plan_calls
-from pyjvm_torch.checking.probes import Variant
-from pyjvm_torch.checking.rounding import Rules
-from pyjvm_torch.comparing.cost import Pair, call_times
-from pyjvm_torch.comparing.results import Results
-from pyjvm_torch.comparing.summary import percent
+from pyjvm_torch.comparing.measures.cost import Pair, call_times
+from pyjvm_torch.comparing.measures.results import Results
+from pyjvm_torch.comparing.report.summary import percent
 from pyjvm_torch.errors import JavaError, ParityError, option
 from pyjvm_torch.golden import compare
 from pyjvm_torch.migration import lowering
@@ -32,6 +24,14 @@ from pyjvm_torch.migration.old_model import OldModel
 from pyjvm_torch.migration.reference import OldFile
 from pyjvm_torch.migration.refusal import Unconvertible
 from pyjvm_torch.migration.signature import FlatMethod, Slot, values_by_slot
+from pyjvm_torch.parity.allowances import Allowances
+from pyjvm_torch.parity.candidate import Candidate
+from pyjvm_torch.parity.checker import Checked, Mismatch, check
+from pyjvm_torch.parity.goldens import golden_calls
+from pyjvm_torch.parity.isolation import isolated
+from pyjvm_torch.parity.planning import Plan, plan_calls
+from pyjvm_torch.parity.probes import Variant
+from pyjvm_torch.parity.rounding import Rules
 from pyjvm_torch.values.nested import is_channels_last
 
 STAGE = "proof"

@@ -14,13 +14,13 @@ from torch.jit._fuser import optimized_execution
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import Runner, java_runner, typed_inputs
-from pyjvm_torch.checking.failures import stage_error
-from pyjvm_torch.checking.reference import Answerer, Reference
 from pyjvm_torch.errors import JavaError
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.old_model import OldModel
 from pyjvm_torch.migration.signature import Misfit
 from pyjvm_torch.migration.ties import SORTS, StableSorts, TieWatch
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.reference import Answerer, Reference
 from pyjvm_torch.values.flat import bare_or_tuple
 
 

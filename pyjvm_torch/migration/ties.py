@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from pyjvm_torch.drift.operators import OperatorMode, tensors
+from pyjvm_torch.parity.layers.operators import OperatorMode, tensors
 
 SORTS = frozenset({"aten::sort", "aten::argsort"})
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from pyjvm_torch.nnapi import probes
 from pyjvm_torch.nnapi.errors import ConversionError, SpecError
-from pyjvm_torch.tracing.flexible import watched_trace
+from pyjvm_torch.parity.tracing.flexible import watched_trace
 
 Arguments = Sequence[torch.Tensor]
 

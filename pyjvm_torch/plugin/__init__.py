@@ -18,8 +18,8 @@ from pyjvm_torch.targets import Runtime
 
 if TYPE_CHECKING:
     from pyjvm_torch.mirror import Module
-    from pyjvm_torch.plugin.project import Project
-    from pyjvm_torch.plugin.sandbox import Sandbox
+    from pyjvm_torch.plugin.android_fixture import Sandbox
+    from pyjvm_torch.plugin.session import Project
 
 pytest_plugins = ["pyjvm_torch.plugin.scan_hooks"]
 
@@ -78,7 +78,7 @@ def _activate(config: pytest.Config, options: dict[str, Any], *, always: bool = 
         return
 
     from pyjvm_torch.plugin.hooks import Hooks
-    from pyjvm_torch.plugin.project import Project
+    from pyjvm_torch.plugin.session import Project
     from pyjvm_torch.plugin.settings import Settings
 
     try:

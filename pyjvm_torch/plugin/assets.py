@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.plugin.report import display
 from pyjvm_torch.plugin.settings import Settings
+from pyjvm_torch.project.excerpts import display
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.packing import Packing, unpack
 from pyjvm_torch.project.walk import files_in

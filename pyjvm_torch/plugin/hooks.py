@@ -13,7 +13,8 @@ from pyjvm_torch.plugin import report
 from pyjvm_torch.plugin.collection import Visits
 from pyjvm_torch.plugin.execution import Outcome
 from pyjvm_torch.plugin.nodes import JavaTest, SourceFile
-from pyjvm_torch.plugin.project import Project
+from pyjvm_torch.plugin.session import Project
+from pyjvm_torch.project.excerpts import display
 from pyjvm_torch.terminal import printable
 
 
@@ -45,7 +46,7 @@ class Hooks:
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SourceFile | None:
         if file_path not in self.project.code.possible_tests:
             return None
-        nodeid = report.display(file_path, parent.config.rootpath)
+        nodeid = display(file_path, parent.config.rootpath)
         return SourceFile.from_parent(parent, path=file_path, nodeid=nodeid, project=self.project)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

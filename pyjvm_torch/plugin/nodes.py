@@ -13,7 +13,7 @@ from pyjvm_torch.errors import Error
 from pyjvm_torch.plugin import report
 from pyjvm_torch.plugin.execution import Execution, Outcome
 from pyjvm_torch.plugin.junit import Test
-from pyjvm_torch.plugin.project import Project
+from pyjvm_torch.plugin.session import Project
 from pyjvm_torch.terminal import printable
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
 import zlib
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ import pytest
 
 from pyjvm_torch import files
 from pyjvm_torch.android.model_calls import InputImage
+from pyjvm_torch.project.excerpts import display, excerpt
 from pyjvm_torch.project.index import Index
 from pyjvm_torch.project.source import Source
 from pyjvm_torch.terminal import printable
@@ -43,10 +43,6 @@ class Failure(NamedTuple):
     text: str
     headline: str
     place: tuple[Path, int] | None
-
-
-def display(path: Path, base: Path) -> str:
-    return Path(os.path.relpath(path, base)).as_posix() if path.anchor == base.anchor else str(path)
 
 
 def attach_lacks(result: pytest.TestReport, lacks: Sequence[str]) -> None:
@@ -85,12 +81,6 @@ def _attach(
     result.sections.append((title, f"{path}{printable(caption)}"))
     # --junitxml reads them from the item's last report.
     item.user_properties.append((title.lower().replace(" ", "_"), str(path)))
-
-
-def excerpt(source: Source, line: int, before: int) -> list[str]:
-    first = max(1, line - before)
-    shown = enumerate(source.text.split("\n")[first - 1 : line], start=first)
-    return [f"{'>' if number == line else ' '} {number:4} | {text}".rstrip() for number, text in shown]
 
 
 def describe(failures: Sequence[tuple[str, str]], index: Index, base: Path, *, trim: bool) -> Failure:

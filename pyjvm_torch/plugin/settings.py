@@ -14,7 +14,7 @@ import pytest
 from pyjvm_torch.android.building.manifest import DEFAULT_PACKAGE
 from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.plugin.report import display
+from pyjvm_torch.project.excerpts import display
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.runtimes import targets_of
 from pyjvm_torch.project.source import SUFFIXES

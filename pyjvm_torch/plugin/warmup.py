@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyjvm_torch import jvm
+from pyjvm_torch.android.building.compiling import practice
 from pyjvm_torch.errors import Error
-from pyjvm_torch.plugin import sandbox
-from pyjvm_torch.plugin.compiling import practice
+from pyjvm_torch.plugin import android_fixture
 from pyjvm_torch.plugin.junit import JUnit
 from pyjvm_torch.plugin.preloading import Preloading
 from pyjvm_torch.targets import Family, Runtime, Target
@@ -87,8 +87,8 @@ class Services:
     def junit(self) -> JUnit:
         frameworks = self._frameworks(sdk := self.needs.sdk)
         if sdk:
-            frameworks = [*sandbox.classpath(sdk, self.scratch), *frameworks]
-            for name, value in sandbox.properties(sdk, self.scratch).items():
+            frameworks = [*android_fixture.classpath(sdk, self.scratch), *frameworks]
+            for name, value in android_fixture.properties(sdk, self.scratch).items():
                 jvm.set_property(name, value)
         if self.needs.target.family is Family.EXECUTORCH:
             frameworks = [*frameworks, *host.executorch_classes(self.needs.target)]
@@ -99,7 +99,9 @@ class Services:
 
     def boot_android(self, *, with_activity: bool = False) -> None:
         if self.needs.sdk and self.needs.may_boot_android:
-            boot = sandbox.warming_up(self.junit, self.needs.sdk, self.scratch, with_activity=with_activity)
+            boot = android_fixture.warming_up(
+                self.junit, self.needs.sdk, self.scratch, with_activity=with_activity
+            )
             self._in_background("Android", boot)
 
     def start_runtime(self) -> None:
@@ -148,7 +150,7 @@ def prepare(plan: Plan, is_awaited: Callable[[], bool]) -> None:
     """Return when all is ready for the next pytest session of this process, or sooner if that is awaited."""
     services = Services(needs := plan.needs)
     _prepared.append(services)
-    jvm.configure(options=sandbox.JVM_OPTIONS)
+    jvm.configure(options=android_fixture.JVM_OPTIONS)
     if needs.loads_models:
         services.start_runtime()
     services.junit.warm_up()
@@ -157,7 +159,7 @@ def prepare(plan: Plan, is_awaited: Callable[[], bool]) -> None:
         if not is_awaited():
             services.exercise_compilers(plan.exercise)
     services.wait()
-    for module in ("hooks", "project"):
+    for module in ("hooks", "session"):
         importlib.import_module(f"pyjvm_torch.plugin.{module}")
 
 

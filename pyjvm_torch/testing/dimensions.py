@@ -13,10 +13,10 @@ from torch import nn
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import Tolerances
-from pyjvm_torch.checking.eager import EagerFailure
-from pyjvm_torch.checking.isolation import isolated
 from pyjvm_torch.errors import ParityError, UsageError
 from pyjvm_torch.golden.comparison import path_of
+from pyjvm_torch.parity.eager import EagerFailure
+from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.terminal import aligned
 from pyjvm_torch.testing.cases import describe
 from pyjvm_torch.testing.deployment import Deployment, deploy, kind_at

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.checking.eager import Eager
+from pyjvm_torch.parity.eager import Eager
 
 
 @dataclass

@@ -9,10 +9,10 @@ from typing import Any
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import EXACT, Tolerances
-from pyjvm_torch.checking.failures import stage_error
-from pyjvm_torch.checking.isolation import isolated, seeded
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.golden.comparison import compare as compare_values
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.isolation import isolated, seeded
 from pyjvm_torch.testing.capabilities import environment
 from pyjvm_torch.testing.cases import describe
 from pyjvm_torch.testing.deployment import Deployment, deploy, deploy_file, eager_at

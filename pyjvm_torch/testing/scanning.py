@@ -15,8 +15,8 @@ from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 
 from pyjvm_torch.calls.tolerance import Tolerances
-from pyjvm_torch.checking.isolation import seeded
 from pyjvm_torch.errors import ParityError, UsageError
+from pyjvm_torch.parity.isolation import seeded
 from pyjvm_torch.testing import session
 from pyjvm_torch.testing.cases import SEEDS, Case, Ignore, Reason
 from pyjvm_torch.testing.judging import Judge, as_subject

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.checking.eager import EagerFailure
-from pyjvm_torch.checking.failures import stage_error
-from pyjvm_torch.checking.isolation import isolated
 from pyjvm_torch.errors import ParityError
 from pyjvm_torch.golden.comparison import compare
+from pyjvm_torch.parity.eager import EagerFailure
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.testing.cases import Case, Ignore, Reason, describe
 from pyjvm_torch.testing.deployment import Deployment, deploy, deploy_file, kind_at
 from pyjvm_torch.testing.expected import Expected

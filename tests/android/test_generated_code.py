@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pyjvm_torch.android.wrapper import wrapper_source
+from pyjvm_torch.android.codegen.wrapper import wrapper_source
 from pyjvm_torch.cli import main
 from pyjvm_torch.golden import Golden
 from pyjvm_torch.ptl import Method, Parameter, ScriptType, parse_type, read_model

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from pyjvm_torch import Error
-from pyjvm_torch.android.app import App
-from pyjvm_torch.android.lint import check_app
+from pyjvm_torch.android.codegen.app import App
 from pyjvm_torch.cli import main
+from pyjvm_torch.lint import check_app
 from tests.android import models
 from tests.plugin.projects import write
 

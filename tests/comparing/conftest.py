@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from pyjvm_torch.checking.isolation import isolated
 from pyjvm_torch.cli import main
+from pyjvm_torch.parity.isolation import isolated
 from tests.comparing.support import CLASSES, PICTURES, classifier, save
-from tests.drift.models import with_fault
+from tests.parity.layers.models import with_fault
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,9 @@ import functools
 import torch
 from torch import nn
 
-from pyjvm_torch.checking.isolation import seeded
 from pyjvm_torch.comparing import compare_models
-from tests.drift.models import Classifier
+from pyjvm_torch.parity.isolation import seeded
+from tests.parity.layers.models import Classifier
 
 CLASSES = ["<script>alert(1)</script>", "a|b *c* @team", *(f"class $^{number}$" for number in range(2, 10))]
 with seeded(1):

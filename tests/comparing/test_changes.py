@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from pyjvm_torch.comparing.changes import file_changes
+from pyjvm_torch.comparing.measures.changes import file_changes
 from pyjvm_torch.golden import Tolerance
 from pyjvm_torch.pte import Constant, Method, Program, TensorInfo
 from pyjvm_torch.ptl import read_model

@@ -6,11 +6,11 @@ import torch
 from torch.nn import functional as F
 
 from pyjvm_torch import ParityError, export
-from pyjvm_torch.checking.isolation import isolated
 from pyjvm_torch.comparing import assert_models_agree, compare_models
+from pyjvm_torch.parity.isolation import isolated
 from tests.comparing.support import PICTURES, classifier, save
 from tests.docs import run_page
-from tests.drift.models import Classifier, packed, quantized, with_fault
+from tests.parity.layers.models import Classifier, packed, quantized, with_fault
 from tests.pte import files as programs
 
 BOTH = "old.ptl new.ptl --data data"

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 from pyjvm_torch import UsageError
-from pyjvm_torch.comparing.data import open_data
-from pyjvm_torch.comparing.labels import ClassNames
+from pyjvm_torch.comparing.data.labels import ClassNames
+from pyjvm_torch.comparing.data.opening import open_data
 from tests.comparing.support import results_of
 
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from pyjvm_torch import ParityError, UsageError
 from pyjvm_torch.comparing import assert_models_agree
-from pyjvm_torch.comparing.results import Results
+from pyjvm_torch.comparing.measures.results import Results
 from tests.comparing.support import Function, results_of, save
 
 RANDOM = torch.Generator().manual_seed(0)

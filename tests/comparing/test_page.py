@@ -75,5 +75,5 @@ def test_no_report_tells_where_files_lie(folder):
     for old, new in [(classifier(), folder / "new.ptl"), (folder / "old.ptl", folder / "data/old.ptl")]:
         report = compare_models(old, new, folder / "data", runtime="host", layers=1, cost=False)
         text = "".join([str(report), report.to_markdown(), report.to_html(), str(report.to_json())])
-        assert report.first_drift and folder.parent.name not in text and "tests/drift" not in text
+        assert report.first_drift and folder.parent.name not in text and "tests/parity" not in text
     assert (report.old.name, report.new.name) == ("old.ptl (old)", "old.ptl (new)")

@@ -8,14 +8,14 @@ import torch
 from matplotlib import cbook
 from PIL import Image
 
-from pyjvm_torch.checking.isolation import isolated
 from pyjvm_torch.comparing import compare_models
-from pyjvm_torch.drift.weights import compare_weights
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.executorch.weights import weights_of
+from pyjvm_torch.parity.isolation import isolated
+from pyjvm_torch.parity.layers.weights import compare_weights
 from tests.comparing.support import save
-from tests.drift.models import drift_of, layers_with_weights, packed, quantized, with_fault
 from tests.exporter.executorch.models import quantized as quantized_by_pt2e
+from tests.parity.layers.models import drift_of, layers_with_weights, packed, quantized, with_fault
 
 pytestmark = pytest.mark.acceptance
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from pyjvm_torch import UsageError
-from pyjvm_torch.comparing.data import open_data
-from pyjvm_torch.comparing.labels import ClassNames
+from pyjvm_torch.comparing.data.labels import ClassNames
+from pyjvm_torch.comparing.data.opening import open_data
 from tests.comparing.support import results_of
 
 ROWS = [[1.5, -2000.25], [0.125, 3.0]]

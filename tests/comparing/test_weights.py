@@ -8,11 +8,11 @@ import pytest
 import torch
 from torch import nn
 
-from pyjvm_torch.checking.isolation import seeded
 from pyjvm_torch.comparing import compare_models
-from pyjvm_torch.drift.weights import compare_weights, sketch
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.executorch.weights import weights_of
+from pyjvm_torch.parity.isolation import seeded
+from pyjvm_torch.parity.layers.weights import compare_weights, sketch
 from pyjvm_torch.pte import records
 from tests.exporter.executorch.models import quantized
 from tests.pte import files as programs

@@ -1,7 +1,7 @@
 import pytest
 
 import pyjvm_torch
-from pyjvm_torch.checking.isolation import seeded
+from pyjvm_torch.parity.isolation import seeded
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from torch import nn
 
 from pyjvm_torch import Module
 from pyjvm_torch.golden import Golden, Tolerance
-from pyjvm_torch.tracing.watching import INDEXING_IS_HIDDEN
+from pyjvm_torch.parity.tracing.watching import INDEXING_IS_HIDDEN
 from tests.exporter.helpers import refusal, run_file, skip_unless_torch_traces
 
 X = torch.tensor([1.0, 2.0, 3.0, 4.0])

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from pyjvm_torch import Module, export
-from tests.checking.routes import Step
+from tests.parity.routes import Step
 
 DATA = torch.randn(2000, 4, generator=torch.Generator().manual_seed(0))
 X = torch.ones(1, 4)

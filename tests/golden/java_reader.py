@@ -5,7 +5,7 @@ import functools
 import jpype
 
 from pyjvm_torch import IValue, jvm
-from pyjvm_torch.android.golden_reader import reader_sources
+from pyjvm_torch.android.codegen.golden_reader import reader_sources
 from pyjvm_torch.calls.tolerance import by_route
 from pyjvm_torch.golden import Call, Golden
 from pyjvm_torch.mirror.convert import to_tree

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from pyjvm_torch import JavaError, Module, jvm
-from pyjvm_torch.android.golden_reader import reader_sources
+from pyjvm_torch.android.codegen.golden_reader import reader_sources
 from pyjvm_torch.cli import main
 from pyjvm_torch.golden import Golden, record, verify
 from pyjvm_torch.targets import Family, Target

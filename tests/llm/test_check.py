@@ -8,13 +8,13 @@ from dataclasses import replace
 import pytest
 from tokenizers import Tokenizer
 
-from pyjvm_torch.android.lint import check_app
+from pyjvm_torch.lint import check_app
 from pyjvm_torch.llm.bundle import Bundle
 from pyjvm_torch.llm.client import Client
 from pyjvm_torch.llm.findings import check_files, check_language_model
 from pyjvm_torch.pte import Constant, Method, TensorInfo, read_program
 from pyjvm_torch.targets import Runtime, Target
-from tests.android.lint.support import APPLICATION, codes
+from tests.lint.support import APPLICATION, codes
 from tests.llm import models
 from tests.plugin.projects import write
 

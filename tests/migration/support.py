@@ -3,10 +3,10 @@ import warnings
 import torch
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
-from pyjvm_torch.drift.unpacking import load_unpacked
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.migration.arguments import Arguments
 from pyjvm_torch.migration.conversion import convert
+from pyjvm_torch.parity.layers.unpacking import load_unpacked
 from pyjvm_torch.ptl import read_model
 from pyjvm_torch.values.nested import copied
 

@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from pyjvm_torch.plugin.compiling import incremental
-from pyjvm_torch.plugin.compiling.outline import Outline
+from pyjvm_torch.android.building.compiling import incremental
+from pyjvm_torch.android.building.compiling.outline import Outline
 from pyjvm_torch.project.source import Source
 from pyjvm_torch.toolchain import host, javac, kotlin, libraries, tools
 from pyjvm_torch.toolchain.maven.resolution import Request, Requirement

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from pyjvm_torch.android.lint.loads import Loads
 from pyjvm_torch.android.porting.edits import Edit
+from pyjvm_torch.lint.loads import Loads
 from pyjvm_torch.migration.signature import Fixed, FlatMethod, Layout, Slot, scalar_kind, slots_in
 from pyjvm_torch.project import calls
 from pyjvm_torch.project.calls import Call, ancestors, call_at, parts, selection

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pyjvm_torch.android.lint.loads import LOADERS
 from pyjvm_torch.android.porting.edits import Edit
+from pyjvm_torch.lint.loads import LOADERS
 from pyjvm_torch.project.calls import Call
 from pyjvm_torch.project.flow import Flow
 from pyjvm_torch.project.source import Mention, Source, text_of

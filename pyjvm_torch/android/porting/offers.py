@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pyjvm_torch import files
-from pyjvm_torch.android import text
-from pyjvm_torch.android.flat_wrapper import migrated_wrapper
-from pyjvm_torch.android.lint.contents import Contents, apps_in
-from pyjvm_torch.android.written import WrittenFiles
+from pyjvm_torch.android.codegen import text
+from pyjvm_torch.android.codegen.flat_wrapper import migrated_wrapper
+from pyjvm_torch.android.codegen.written import WrittenFiles
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.lint.contents import Contents, apps_in
 from pyjvm_torch.migration.signature import FlatMethod
 from pyjvm_torch.ptl import read_model
 from pyjvm_torch.targets import Target

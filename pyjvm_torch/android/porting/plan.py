@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pyjvm_torch.android.lint.contents import Contents
-from pyjvm_torch.android.lint.loads import Loads
-from pyjvm_torch.android.lint.models import is_model
 from pyjvm_torch.android.porting import offers
 from pyjvm_torch.android.porting.calls import call_edits
 from pyjvm_torch.android.porting.edits import Change, Edit, as_changes
 from pyjvm_torch.android.porting.names import getter_edits, name_edits
 from pyjvm_torch.android.porting.requirements import aar_of, abi_edits, level_edits
+from pyjvm_torch.lint.contents import Contents
+from pyjvm_torch.lint.loads import Loads
+from pyjvm_torch.lint.models import is_model
 from pyjvm_torch.migration.signature import FlatMethod
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.runtimes import GROUP

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pyjvm_torch.android.lint import aars, native
 from pyjvm_torch.android.porting.edits import Edit
 from pyjvm_torch.findings import listing
+from pyjvm_torch.lint import aars, native
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.modules import Module, api_level
 from pyjvm_torch.project.runtimes import Shipped

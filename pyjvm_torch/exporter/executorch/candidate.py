@@ -20,18 +20,18 @@ from torch.fx import Interpreter, Node
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import content_runner, flat_call
-from pyjvm_torch.checking.candidate import Candidate, Form
-from pyjvm_torch.checking.decisions import Decision, decided_by, decisions_of
-from pyjvm_torch.checking.failures import NotChecked
-from pyjvm_torch.checking.layers import layers_of
-from pyjvm_torch.checking.reference import Reference
-from pyjvm_torch.drift import Drift
-from pyjvm_torch.drift.difference import relative_error
-from pyjvm_torch.drift.operators import operator_of
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.exporter.executorch import programs as exported
 from pyjvm_torch.exporter.executorch.programs import Programs
 from pyjvm_torch.exporter.executorch.remarks import layer_of
+from pyjvm_torch.parity.candidate import Candidate, Form
+from pyjvm_torch.parity.decisions import Decision, decided_by, decisions_of
+from pyjvm_torch.parity.failures import NotChecked
+from pyjvm_torch.parity.layer_check import layers_of
+from pyjvm_torch.parity.layers import Drift
+from pyjvm_torch.parity.layers.difference import relative_error
+from pyjvm_torch.parity.layers.operators import operator_of
+from pyjvm_torch.parity.reference import Reference
 from pyjvm_torch.targets import Runtime, Target
 
 _SOURCE_LINE = re.compile(r'File "(.+?)", line (\d+)')

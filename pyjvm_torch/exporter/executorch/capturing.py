@@ -14,11 +14,11 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.exporter.executorch.dimensions import Dimensions
 from pyjvm_torch.exporter.executorch.flattening import flat_module
 from pyjvm_torch.exporter.executorch.guards import Guards
 from pyjvm_torch.exporter.executorch.sizes import resized
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.values.flat import passed
 
 # torch.export takes a size of 0 or 1 to be fixed.

@@ -14,9 +14,6 @@ from torch.export import ExportedProgram
 from pyjvm_torch.calls.call import Call, Probe
 from pyjvm_torch.calls.runners import flat_call
 from pyjvm_torch.calls.tolerance import Tolerance
-from pyjvm_torch.checking.eager import Eager
-from pyjvm_torch.checking.failures import stage_error
-from pyjvm_torch.checking.probes import Prober, Variant
 from pyjvm_torch.errors import ParityError, UsageError
 from pyjvm_torch.exporter.executorch import dimensions
 from pyjvm_torch.exporter.executorch.capturing import capture
@@ -26,6 +23,9 @@ from pyjvm_torch.exporter.executorch.programs import running
 from pyjvm_torch.exporter.executorch.size_space import Condition, Sizes, SizeSpace, size_probes
 from pyjvm_torch.exporter.executorch.sizes import Unbounded, input_signature, resized
 from pyjvm_torch.golden.comparison import compare
+from pyjvm_torch.parity.eager import Eager
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.probes import Prober, Variant
 from pyjvm_torch.values.flat import passed, with_leaves
 
 _SAME_GRAPH = Tolerance(rtol=1e-3)

@@ -13,9 +13,6 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call, for_float16
 from pyjvm_torch.calls.runners import flat_call
-from pyjvm_torch.checking.checker import check
-from pyjvm_torch.checking.failures import stage_error
-from pyjvm_torch.checking.planning import Plan, plan_calls
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.exporter.executorch import dimensions, lowering, notes, quantization
 from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile, place_of
@@ -23,6 +20,9 @@ from pyjvm_torch.exporter.executorch.methods import Method, capture_method
 from pyjvm_torch.exporter.executorch.programs import Programs
 from pyjvm_torch.exporter.job import RANDOM_FIX, Built, Job, capture_as_eager_runs
 from pyjvm_torch.exporter.report import Report, Stage
+from pyjvm_torch.parity.checker import check
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.planning import Plan, plan_calls
 from pyjvm_torch.pte import check_program
 from pyjvm_torch.targets import Runtime, Target
 

@@ -14,8 +14,8 @@ from torch.utils._sympy.functions import FloorDiv
 from torch.utils._sympy.printers import PythonPrinter
 
 from pyjvm_torch.calls.call import Probe
-from pyjvm_torch.checking.probes import Prober, Variant
 from pyjvm_torch.exporter.executorch.sizes import input_signature
+from pyjvm_torch.parity.probes import Prober, Variant
 from pyjvm_torch.values.nested import tensors_in
 
 _MOST_COMBINATIONS = 20_000

@@ -17,7 +17,7 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from pyjvm_torch.drift.weights import sketch
+from pyjvm_torch.parity.layers.weights import sketch
 from pyjvm_torch.pte.records import Weight
 
 # ``export`` holds the user's module under this name.

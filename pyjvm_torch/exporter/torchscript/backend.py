@@ -10,9 +10,9 @@ from torch.jit import ScriptModule
 
 from pyjvm_torch import nnapi
 from pyjvm_torch.calls.tolerance import Tolerance
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.exporter.torchscript.storages import drop_unused_memory
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.toolchain import runtimes
 from pyjvm_torch.values.nested import copied

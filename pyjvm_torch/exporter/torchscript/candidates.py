@@ -14,13 +14,6 @@ from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import Runner, content_runner, stage_of
-from pyjvm_torch.checking.candidate import Candidate, Form
-from pyjvm_torch.checking.decisions import Decision
-from pyjvm_torch.checking.failures import NotChecked, stage_error
-from pyjvm_torch.checking.isolation import release_memory
-from pyjvm_torch.checking.layers import layers_of
-from pyjvm_torch.checking.reference import Reference
-from pyjvm_torch.drift import Drift, compare_layers
 from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE
 from pyjvm_torch.exporter.torchscript import decision_log, running, saving
@@ -28,6 +21,13 @@ from pyjvm_torch.exporter.torchscript.building import Builder, Without
 from pyjvm_torch.exporter.torchscript.rewriting.operators import rewrite_operators
 from pyjvm_torch.exporter.torchscript.running import reloaded, script_runner
 from pyjvm_torch.exporter.torchscript.saving import Saved
+from pyjvm_torch.parity.candidate import Candidate, Form
+from pyjvm_torch.parity.decisions import Decision
+from pyjvm_torch.parity.failures import NotChecked, stage_error
+from pyjvm_torch.parity.isolation import release_memory
+from pyjvm_torch.parity.layer_check import layers_of
+from pyjvm_torch.parity.layers import Drift, compare_layers
+from pyjvm_torch.parity.reference import Reference
 from pyjvm_torch.targets import Runtime
 from pyjvm_torch.values.nested import with_lists_of
 

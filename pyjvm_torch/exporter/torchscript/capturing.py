@@ -17,18 +17,18 @@ from torch.jit import ScriptModule, _recursive
 from torch.jit._trace import TracerWarning
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.checking.contents import leaves, own_functions
-from pyjvm_torch.checking.eager import Eager
-from pyjvm_torch.checking.failures import stage_error
-from pyjvm_torch.checking.isolation import engine_for_saving
-from pyjvm_torch.checking.state import tensors_of
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.errors import Error, ParityError, UsageError
 from pyjvm_torch.exporter.torchscript.names import refuse_beyond_ascii
 from pyjvm_torch.exporter.torchscript.rewriting.numbers import restore_numbers
-from pyjvm_torch.tracing.escapes import EscapeWatch
-from pyjvm_torch.tracing.frames import place
-from pyjvm_torch.tracing.guards import Guards, require_keys
+from pyjvm_torch.parity.contents import leaves, own_functions
+from pyjvm_torch.parity.eager import Eager
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.isolation import engine_for_saving
+from pyjvm_torch.parity.state import tensors_of
+from pyjvm_torch.parity.tracing.escapes import EscapeWatch
+from pyjvm_torch.parity.tracing.frames import place
+from pyjvm_torch.parity.tracing.guards import Guards, require_keys
 from pyjvm_torch.values.nested import copied, tensors_in
 
 _STAGES = ("capture", "optimize", "lower", "save", "java", "release")

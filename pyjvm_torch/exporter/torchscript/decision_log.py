@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.runners import Runner
-from pyjvm_torch.checking.decisions import Decision, gives_floats_too, operand_count
 from pyjvm_torch.exporter.torchscript.rewriting import graphs
+from pyjvm_torch.parity.decisions import Decision, gives_floats_too, operand_count
 
 _LOG, _READ = "_pyjvm_decisions", "_pyjvm_read_decisions"
 

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 
-from pyjvm_torch.checking.failures import stage_error
+from pyjvm_torch.parity.failures import stage_error
 
 
 def names_in_code(saved: bytes) -> Iterator[str]:

@@ -13,12 +13,12 @@ import torch
 from torch.jit import ScriptModule
 
 from pyjvm_torch import files
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 from pyjvm_torch.errors import ParityError, SetupError
 from pyjvm_torch.exporter.torchscript.release_optimizer import methods_of, optimized
 from pyjvm_torch.exporter.torchscript.rewriting import graphs, layer_guards
 from pyjvm_torch.exporter.torchscript.saving import Optimize
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.toolchain import launch
 

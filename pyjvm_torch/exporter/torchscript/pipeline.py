@@ -13,10 +13,6 @@ import torch
 
 from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.checking.checker import Checked, check, check_results
-from pyjvm_torch.checking.failures import Uncheckable, stage_error
-from pyjvm_torch.checking.isolation import engine_for_saving
-from pyjvm_torch.checking.planning import plan_calls
 from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE
 from pyjvm_torch.errors import JavaError, ParityError
@@ -30,6 +26,10 @@ from pyjvm_torch.exporter.torchscript.capturing import Captured, capture, furthe
 from pyjvm_torch.exporter.torchscript.optimizing import without_passes_at_fault
 from pyjvm_torch.exporter.torchscript.rewriting.operators import rewrite_operators
 from pyjvm_torch.exporter.torchscript.saving import Saved
+from pyjvm_torch.parity.checker import Checked, check, check_results
+from pyjvm_torch.parity.failures import Uncheckable, stage_error
+from pyjvm_torch.parity.isolation import engine_for_saving
+from pyjvm_torch.parity.planning import plan_calls
 from pyjvm_torch.targets import Runtime
 
 __tracebackhide__ = True

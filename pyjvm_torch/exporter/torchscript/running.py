@@ -11,13 +11,13 @@ from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import Runner, typed_inputs
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.engine.failures import Failure
 from pyjvm_torch.engine.torchscript.interpreter import Interpreter
 from pyjvm_torch.engine.torchscript.results import result_tree
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.torchscript.names import names_in_code, refuse_beyond_ascii
 from pyjvm_torch.golden.comparison import compare
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.ptl import Model
 from pyjvm_torch.targets import Target
 from pyjvm_torch.toolchain import native

@@ -14,12 +14,12 @@ from torch.jit import ScriptModule, mobile
 from torch.utils import bundled_inputs
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.exporter.torchscript.backporting import backport
 from pyjvm_torch.exporter.torchscript.debug_records import without_paths
 from pyjvm_torch.exporter.torchscript.names import names_in_code, refuse_beyond_ascii
 from pyjvm_torch.exporter.torchscript.storages import drop_unused_memory
 from pyjvm_torch.findings import Refusal
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.ptl import Model, check_model, read_model
 from pyjvm_torch.targets import RELEASES, Family, Target
 

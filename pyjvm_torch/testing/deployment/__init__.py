@@ -13,9 +13,9 @@ from pyjvm_torch import modelfile
 from pyjvm_torch.calls.call import Example
 from pyjvm_torch.calls.inputs import calls_of_module
 from pyjvm_torch.calls.tolerance import Tolerances
-from pyjvm_torch.checking.eager import Eager, EagerFailure
-from pyjvm_torch.checking.isolation import private_copy
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.parity.eager import Eager, EagerFailure
+from pyjvm_torch.parity.isolation import private_copy
 from pyjvm_torch.targets import Family
 from pyjvm_torch.testing.deployment.base import Deployment
 from pyjvm_torch.testing.deployment.executorch import ProgramDeployment

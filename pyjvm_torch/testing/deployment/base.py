@@ -18,12 +18,12 @@ from torch import nn
 from pyjvm_torch import files
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import arguments_for, stage_of, temporary_file, using_threads
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.errors import Error, JavaError
 from pyjvm_torch.golden.file import Golden
 from pyjvm_torch.golden.paths import golden_path
 from pyjvm_torch.mirror import Module
 from pyjvm_torch.modelfile import ModelFile
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.testing import session
 from pyjvm_torch.testing.expected import Expected

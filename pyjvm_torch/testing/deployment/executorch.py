@@ -13,11 +13,11 @@ from torch.export import Dim
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import flat_call
-from pyjvm_torch.checking.isolation import private_copy
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.executorch.capturing import capture
 from pyjvm_torch.exporter.executorch.pipeline import lower_stage
 from pyjvm_torch.mirror import Module
+from pyjvm_torch.parity.isolation import private_copy
 from pyjvm_torch.pte import Program
 from pyjvm_torch.testing.deployment.base import Deployment
 from pyjvm_torch.testing.expected import Expected

@@ -13,14 +13,14 @@ from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import call_java
-from pyjvm_torch.checking.eager import Eager, EagerFailure
-from pyjvm_torch.checking.failures import stage_error
 from pyjvm_torch.errors import ParityError
 from pyjvm_torch.exporter.torchscript import backend, running
 from pyjvm_torch.exporter.torchscript.capturing import capture, furthest, ways
 from pyjvm_torch.exporter.torchscript.optimizing import now_or_when_saved
 from pyjvm_torch.exporter.torchscript.saving import save
 from pyjvm_torch.mirror import IValue, Module
+from pyjvm_torch.parity.eager import Eager, EagerFailure
+from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.ptl import Model
 from pyjvm_torch.targets import Runtime
 from pyjvm_torch.testing.deployment.base import Deployment

@@ -8,10 +8,10 @@ import torch
 
 from pyjvm_torch import export
 from pyjvm_torch.android import porting
-from pyjvm_torch.android.flat_wrapper import migrated_wrapper
-from pyjvm_torch.android.lint import check_app
-from pyjvm_torch.android.wrapper import wrapper_source
+from pyjvm_torch.android.codegen.flat_wrapper import migrated_wrapper
+from pyjvm_torch.android.codegen.wrapper import wrapper_source
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.lint import check_app
 from pyjvm_torch.migration.signature import Fixed, FlatMethod, Slot
 from pyjvm_torch.ptl import Method, Parameter, parse_type, read_model
 from pyjvm_torch.targets import Target

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pyjvm_torch.android.flat_wrapper import migrated_wrapper
+from pyjvm_torch.android.codegen.flat_wrapper import migrated_wrapper
 from pyjvm_torch.migration.lowering import lowered
 from pyjvm_torch.targets import Target
 from tests.migration.support import converted, saved

@@ -1,0 +1,1 @@
+"""Writes sources into an app: device tests, typed classes for its models, and keep rules."""

@@ -1,0 +1,1 @@
+"""What is measured of two models, and the thresholds that the new one must meet."""

@@ -1,0 +1,116 @@
+"""What each model costs on this desktop. The two are measured alternately, so only their ratios mean much."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyjvm_torch.comparing.data.samples import Entry
+from pyjvm_torch.comparing.sides import FileSide
+from pyjvm_torch.targets import Runtime
+
+_CALL_SECONDS, _FEWEST_CALLS, _MOST_CALLS = 0.3, 5, 200
+_LOAD_SECONDS, _MOST_LOADS = 1.0, 3
+# Below this, the allocator decides what is measured.
+_SMALLEST_MEMORY = 1 << 20
+
+
+class Pair(NamedTuple):
+    old: float
+    new: float
+
+    @property
+    def ratio(self) -> float:
+        return self.new / self.old
+
+
+class Cost(NamedTuple):
+    """In bytes and seconds. What was not measured is None."""
+
+    file_size: Pair | None = None
+    load_time: Pair | None = None
+    call_time: Pair | None = None
+    peak_memory: Pair | None = None
+
+
+def call_times(old: Callable[[], Any], new: Callable[[], Any]) -> Pair:
+    """The median seconds of each, after one call that is not counted."""
+
+    def timed(call: Callable[[], Any]) -> Callable[[], float]:
+        def measure() -> float:
+            start = time.perf_counter()
+            call()
+            return time.perf_counter() - start
+
+        call()
+        return measure
+
+    times = _alternately([timed(old), timed(new)], _CALL_SECONDS, _FEWEST_CALLS, _MOST_CALLS)
+    return Pair(*map(statistics.median, times))
+
+
+def loading_costs(old: FileSide, new: FileSide, entry: Entry) -> tuple[Pair, Pair | None]:
+    """The time of a load, and the memory that a load and one call add to the runtime's process."""
+
+    def measure(side: FileSide) -> tuple[float, int | None]:
+        watch = _MemoryWatch(in_workers=side.runtime != Runtime.HOST)
+        start = time.perf_counter()
+        with side.loaded() as call:
+            seconds = time.perf_counter() - start
+            call(entry.method, entry.inputs)
+            return seconds, watch.peak()
+
+    runs = _alternately([lambda: measure(old), lambda: measure(new)], _LOAD_SECONDS, 1, _MOST_LOADS)
+    times = Pair(*(min(seconds for seconds, _ in each) for each in runs))
+    if any(peak is None for each in runs for _, peak in each):
+        return times, None
+    return times, Pair(*(max(_SMALLEST_MEMORY, statistics.median(peak for _, peak in each)) for each in runs))
+
+
+def _alternately(
+    measures: Sequence[Callable[[], Any]], seconds: float, fewest: int, most: int
+) -> list[list[Any]]:
+    found: list[list[Any]] = [[], []]
+    end = time.perf_counter() + seconds
+    for turn in range(most):
+        for side in (turn % 2, 1 - turn % 2):
+            found[side].append(measures[side]())
+        if turn + 1 >= fewest and time.perf_counter() > end:
+            break
+    return found
+
+
+class _MemoryWatch:
+    """Only Linux lets a process's peak be set back, so elsewhere nothing is measured."""
+
+    def __init__(self, in_workers: bool) -> None:
+        self._before = {}
+        for process in _children() if in_workers else [Path("/proc/self")]:
+            with contextlib.suppress(OSError):
+                if not in_workers or b"engine.worker" in (process / "cmdline").read_bytes():
+                    (process / "clear_refs").write_text("5")
+                    self._before[process] = _peak(process)
+
+    def peak(self) -> int | None:
+        """Workers of other targets are idle, so the one that grew most is ours."""
+        with contextlib.suppress(OSError):
+            return max((_peak(process) - before for process, before in self._before.items()), default=None)
+        return None
+
+
+def _children() -> list[Path]:
+    found = []
+    for listing in Path("/proc/self/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += [Path("/proc", number) for number in listing.read_text().split()]
+    return found
+
+
+def _peak(process: Path) -> int:
+    found = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())
+    return int(found[1]) * 1024 if found else 0

@@ -1,0 +1,276 @@
+"""Compares the two models' results, call by call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from pyjvm_torch.calls.tolerance import Tolerances, applying_to, by_route
+from pyjvm_torch.comparing.measures.changes import Change
+from pyjvm_torch.comparing.measures.classes import Axis, Places
+from pyjvm_torch.comparing.measures.outputs import Output
+from pyjvm_torch.comparing.measures.tallies import Share
+from pyjvm_torch.comparing.spelling import option
+from pyjvm_torch.golden.comparison import compare, family_of, path_of
+from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.nested import is_channels_last
+
+# For all outputs, or for some by their names.
+ClassAxis = Axis | Mapping[str, Axis]
+_ABSENT = object()
+# Labels fit each output that gets this share of what the best one gets right, as a second head does.
+_NEARLY_AS_RIGHT = 0.9
+
+
+@dataclass
+class Results:
+    top_k: int = 5
+    class_axis: ClassAxis = "auto"
+    # One model returns a flat list where the other nests, so outputs are paired by position.
+    flatten: bool = False
+    # Eager PyTorch's memory formats say nothing of what Java would get.
+    compare_formats: bool = True
+    class_names: list[str] = field(default_factory=list)
+    # Where the new model has the old one's classes, if their names show that some have moved.
+    class_places: Places = ()
+    first_mismatch: str | None = None
+    has_labels: bool = False
+    _matches: Share = field(default_factory=Share)
+    _outputs: dict[str, Output] = field(default_factory=dict)
+    _forms: dict[str, tuple[_Form, _Form]] = field(default_factory=dict)
+    _structure: dict[str, Change] = field(default_factory=dict)
+
+    @property
+    def calls(self) -> int:
+        return self._matches.whole
+
+    @property
+    def outputs(self) -> list[Output]:
+        """Each knows whether the class names and the labels are its own, as far as the calls so far tell."""
+        outputs = list(self._outputs.values())
+        named = [
+            each for each in outputs if each.reading and each.reading.class_count == len(self.class_names)
+        ]
+        for output in outputs:
+            # Names that would fit two outputs show nothing about either.
+            output.has_names = named == [output]
+        labelled = _labelled(outputs)
+        for output in outputs:
+            output.has_labels = output in labelled
+        return outputs
+
+    @property
+    def label_fault(self) -> str | None:
+        """Why the labels fit none of the outputs that could hold classes."""
+        if any(each.takes_labels for each in self.outputs):
+            return None
+        faults = (
+            f"For {each.name}, {each.classes.label_fault}."
+            for each in self.outputs
+            if each.classes and each.classes.label_fault
+        )
+        return next(faults, None)
+
+    @property
+    def has_wrong_label(self) -> bool:
+        """Whether one is past the last class. Labels that fit in no way may be a regressor's targets."""
+        return bool(self.label_fault) and any(
+            each.classes and each.classes.lacks_a_class for each in self.outputs
+        )
+
+    @property
+    def unused_labels(self) -> str | None:
+        if not self.has_labels or any(each.has_labels for each in self.outputs):
+            return None
+        cause = self.label_fault or f"No output is known to hold classes: see {option('class_axis')}."
+        return f"The labels were not used. {cause}"
+
+    @property
+    def agreement(self) -> float:
+        """That of the output which agrees least."""
+        return min((each.agreement for each in self.outputs), default=self.within_tolerance)
+
+    @property
+    def within_tolerance(self) -> float:
+        """The share of calls on which every output is."""
+        return self._matches.value or 0.0
+
+    def add(
+        self,
+        name: str,
+        old: Any,
+        new: Any,
+        tolerance: Tolerances = None,
+        label: Any = None,
+        *,
+        method: str = "forward",
+        inputs: Any = None,
+    ) -> None:
+        root = "result" if method == "forward" else f"{method}()"
+        tolerances, all_match = by_route(tolerance), True
+        self.has_labels |= label is not None
+        for route, before, after in self._paired(old, new, root):
+            path = path_of(route, root)
+            if path not in self._outputs:
+                axes = self.class_axis
+                axis = axes.get(path, "auto") if isinstance(axes, Mapping) else axes
+                self._outputs[path] = Output(path, axis, self.top_k, self.class_places)
+            if before is _ABSENT or after is _ABSENT:
+                mismatch, error = f"{path}: only one model returns it.", 0.0
+            else:
+                self._note_forms(path, before, after)
+                before, after = _alike(before, after)
+                found = compare(after, before, applying_to(route, tolerances), name=path)
+                mismatch, error = str(found), found.largest_error
+            self._outputs[path].add(name, before, after, not mismatch, error, label, inputs)
+            if mismatch:
+                all_match, self.first_mismatch = False, self.first_mismatch or f"{name}: {mismatch}"
+        self._matches.add(all_match)
+
+    def changes(self) -> Iterator[Change]:
+        """What Java finds in the new model's results that it did not find in the old one's."""
+        yield from self._structure.values()
+        for number, place in enumerate(self.class_places):
+            if place != number:
+                fate = "is gone" if place is None else f"is now {place}"
+                moved = f"The class {self.class_names[number]} was number {number}, and {fate}."
+                yield Change(f"{moved} Classes are compared by their names.", breaks=True)
+                break
+        for output in self.outputs:
+            if output.reading and (change := output.reading.change_of_scale(output.is_guess)):
+                yield Change(f"{output.name} {change}.", breaks=True)
+        for path, (old, new) in self._forms.items():
+            if old.kind != new.kind or not _same_shape(old.shape, new.shape):
+                yield Change(f"{path} was {old}, and is now {new}.", breaks=True)
+            elif self.compare_formats and old.channels_last != new.channels_last:
+                order = "channels last" if new.channels_last else "contiguous"
+                yield Change(
+                    f"{path} is now {order}, so Java reads its values in another order.", breaks=True
+                )
+
+    def _paired(self, old: Any, new: Any, root: str) -> list[tuple[Route, Any, Any]]:
+        before, after = dict(_leaves(old, self.flatten)), dict(_leaves(new, self.flatten))
+        if not self.flatten:
+            for text, breaks in _structure_changes(old, new, (), root):
+                self._structure.setdefault(text, Change(text, breaks))
+        elif len(before) != len(after):
+            text = f"{root} had {len(before)} value(s), and now has {len(after)}."
+            self._structure.setdefault(root, Change(text, breaks=True))
+        if before and (self.flatten or before.keys().isdisjoint(after)):
+            values = [*after.values(), *[_ABSENT] * len(before)]
+            return [(route, value, values[at]) for at, (route, value) in enumerate(before.items())]
+        # The app does not read an output that is new, unless it is one more item of a list.
+        extra = [route for route in after if route not in before and (not before or _is_in_list(old, route))]
+        return [(route, before.get(route, _ABSENT), after.get(route, _ABSENT)) for route in [*before, *extra]]
+
+    def _note_forms(self, path: str, *values: Any) -> None:
+        old, new = map(_Form.of, values)
+        seen = self._forms.get(path, (old, new))
+        self._forms[path] = seen[0].merged(old), seen[1].merged(new)
+
+
+@dataclass(frozen=True)
+class _Form:
+    """What the calls so far have returned at one place. None stands for a size that has varied."""
+
+    kind: str
+    shape: tuple[int | None, ...] | None = None
+    channels_last: bool = False
+
+    @classmethod
+    def of(cls, value: Any) -> _Form:
+        if not isinstance(value, torch.Tensor):
+            return cls(family_of(value))
+        return cls(str(value.dtype).removeprefix("torch."), tuple(value.shape), is_channels_last(value))
+
+    def merged(self, other: _Form) -> _Form:
+        if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
+            return other if self.kind == "Null" else self
+        shape = tuple(
+            size if size == again else None for size, again in zip(self.shape, other.shape, strict=True)
+        )
+        return _Form(self.kind, shape, self.channels_last or other.channels_last)
+
+    def __str__(self) -> str:
+        sizes = ", ".join("*" if size is None else str(size) for size in self.shape or ())
+        return f"a {self.kind}" if self.shape is None else f"{self.kind}[{sizes}]"
+
+
+def _labelled(outputs: list[Output]) -> list[Output]:
+    """Those that get the most labels right. If none beats chance, all that the labels are in range for."""
+    right = {
+        each: max(each.reading.old_right.part, each.reading.new_right.part)
+        for each in outputs
+        if each.reading and each.takes_labels
+    }
+    best = max((right[each] for each in right if each.follows_labels), default=-1)
+    # With few calls, the right output may not beat chance clearly, though it does better than the others.
+    return [
+        each
+        for each in right
+        if right[each] > best or (each.follows_labels and right[each] >= _NEARLY_AS_RIGHT * best)
+    ]
+
+
+def _same_shape(old: tuple[int | None, ...] | None, new: tuple[int | None, ...] | None) -> bool:
+    if old is None or new is None or len(old) != len(new):
+        return old == new
+    return all(first is None or first == second for first, second in zip(old, new, strict=True))
+
+
+def _alike(old: Any, new: Any) -> tuple[Any, Any]:
+    """A change of dtype, or of axes of size 1, is reported once, and the numbers are still compared."""
+    if {type(old), type(new)} == {int, float}:
+        return float(old), float(new)
+    if not all(isinstance(each, torch.Tensor) and not each.is_quantized for each in (old, new)):
+        return old, new
+    if old.shape != new.shape and old.squeeze().shape == new.squeeze().shape:
+        new = new.reshape(old.shape)
+    dtype = old.dtype if old.is_floating_point() else torch.promote_types(old.dtype, new.dtype)
+    return old.to(dtype), new.to(dtype)
+
+
+def _children(value: Any, flatten: bool = False) -> dict[Any, Any] | None:
+    """None for one output, such as a tensor or a list of numbers."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list) and not flatten and value and type(value[0]) in (int, float, bool):
+        return None
+    return dict(enumerate(value)) if isinstance(value, (tuple, list)) else None
+
+
+def _leaves(value: Any, flatten: bool, route: Route = ()) -> Iterator[tuple[Route, Any]]:
+    if (children := _children(value, flatten)) is None:
+        yield route, value
+    for key, child in (children or {}).items():
+        yield from _leaves(child, flatten, (*route, key))
+
+
+def _is_in_list(value: Any, route: Route) -> bool:
+    for key in route:
+        if key not in (children := _children(value) or {}):
+            return isinstance(value, list)
+        value = children[key]
+    return False
+
+
+def _structure_changes(old: Any, new: Any, route: Route, root: str) -> Iterator[tuple[str, bool]]:
+    before, after = _children(old), _children(new)
+    if before is None and after is None:
+        return
+    path = path_of(route, root)
+    if family_of(old) != family_of(new):
+        yield f"{path} was a {family_of(old)}, and is now a {family_of(new)}.", True
+    elif before is not None and after is not None:
+        # The length of a list may depend on the data.
+        for key in [] if isinstance(old, list) else {**before, **after}:
+            if (key in before) != (key in after):
+                yield (
+                    f"{path_of((*route, key), root)} is {'gone' if key in before else 'new'}.",
+                    key in before,
+                )
+        for key in (key for key in before if key in after):
+            yield from _structure_changes(before[key], after[key], (*route, key), root)

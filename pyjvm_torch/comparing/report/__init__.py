@@ -1,0 +1,1 @@
+"""A comparison as text, Markdown, JSON and an HTML page."""

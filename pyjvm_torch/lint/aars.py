@@ -1,0 +1,118 @@
+"""What an app's AARs hold and ask of it: known for PyTorch's releases, and read from local files."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pyjvm_torch.findings import listing
+from pyjvm_torch.lint import native
+from pyjvm_torch.project.dependencies import Dependency
+from pyjvm_torch.project.runtimes import Shipped
+from pyjvm_torch.targets import Family, Flavour
+
+MOBILE_MIN_SDK, EXECUTORCH_MIN_SDK = 21, 23
+FBJNI_ARTIFACT = "com.facebook.fbjni:fbjni"
+# What zipfile raises for a damaged, encrypted or unusual archive.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+# The first release of ExecuTorch that has each.
+_NEEDS_ANDROIDX_CORE, _IS_ALIGNED, _HAS_KEEP_RULES = [0, 7], [1, 0], [1, 3]
+# The minCompileSdk of androidx.core:core-ktx:1.13.1.
+_ANDROIDX_CORE_COMPILE_SDK = 34
+# Its own rules come to the same for native code. None of them is for fbjni.
+_EXECUTORCH_KEEP_RULES = "-keep class org.pytorch.executorch.** { *; }"
+_MAX_TEXT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Aar:
+    name: str
+    dependency: Dependency
+    # Set if it has one of PyTorch's runtimes.
+    family: Family | None = None
+    flavour: Flavour = Flavour.DEFAULT
+    abis: Sequence[str] = native.ABIS
+    min_sdk: int = 0
+    compile_sdk: int = 0
+    # Names those of its libraries that are not aligned for 16 KB pages, for the start of a sentence.
+    misaligned: str = ""
+    keep_rules: str = ""
+    # The rest is for a local file.
+    path: Path | None = None
+    library_names: Sequence[str] = ()
+    # Why nothing is known of it but its name.
+    problem: str = ""
+
+
+def published(runtime: Shipped) -> Aar:
+    aar = Aar(str(runtime), runtime.dependency, runtime.family, runtime.flavour)
+    libraries = f"The native libraries of {runtime}"
+    if runtime.family is not Family.EXECUTORCH:
+        return replace(aar, min_sdk=MOBILE_MIN_SDK, misaligned=libraries)
+    # A range stands for its newest release.
+    version = runtime.numbers or [*map(int, runtime.family.releases[-1].split("."))]
+    drops_core = any(group == "androidx.core" for group, _ in runtime.dependency.excludes)
+    needs_core = version >= _NEEDS_ANDROIDX_CORE and runtime.dependency.transitive and not drops_core
+    return replace(
+        aar,
+        abis=["arm64-v8a"] if runtime.flavour is Flavour.QNN else native.ABIS_OF_64_BITS,
+        min_sdk=EXECUTORCH_MIN_SDK,
+        compile_sdk=_ANDROIDX_CORE_COMPILE_SDK if needs_core else 0,
+        misaligned="" if version >= _IS_ALIGNED else libraries,
+        keep_rules=_EXECUTORCH_KEEP_RULES if version >= _HAS_KEEP_RULES else "",
+    )
+
+
+def old_fbjni(dependencies: Sequence[Dependency]) -> list[Aar]:
+    """The app's own fbjni, if every version that it names is from before 16 KB pages."""
+    named = [each for each in dependencies if f"{each.group}:{each.name}" == FBJNI_ARTIFACT]
+    if not all(re.fullmatch(r"0\.[0-6]\.\d+(!!)?", each.written_version) for each in named):
+        return []
+    libraries = "The native libraries of fbjni before 0.7.0"
+    return [Aar(each.notation, each, misaligned=libraries) for each in named[:1]]
+
+
+def local(path: Path, dependency: Dependency, mobile: Family) -> Aar:
+    """If the file cannot be read, its name tells its runtime, and ``mobile`` which of PyTorch Mobile's."""
+    aar = Aar(path.name, dependency, path=path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(aar, archive)
+    except (OSError, *ZIP_ERRORS) as error:
+        name = path.name.lower()
+        is_mobile = "pytorch" in name and "vision" not in name
+        family = Family.EXECUTORCH if "executorch" in name else mobile if is_mobile else None
+        problem = "is not there" if isinstance(error, FileNotFoundError) else "is not a whole zip file"
+        return replace(aar, family=family, problem=problem)
+
+
+def _read(aar: Aar, archive: zipfile.ZipFile) -> Aar:
+    def text(name: str) -> str:
+        if name not in archive.NameToInfo:
+            return ""
+        with archive.open(name) as file:
+            return file.read(_MAX_TEXT_BYTES).decode(errors="replace")
+
+    def level(name: str, key: str) -> int:
+        found = re.search(rf"""{key}\s*=\s*["']?(\d{{1,3}})""", text(name))
+        return int(found[1]) if found else 0
+
+    libraries = native.libraries_in(archive, "jni")
+    runtimes = [each for each in libraries if each.family]
+    misaligned = listing(str(each) for each in libraries if each.is_misaligned)
+    return replace(
+        aar,
+        family=runtimes[0].family if runtimes else None,
+        flavour=native.flavour_of(archive, libraries),
+        abis=sorted({each.abi for each in runtimes}),
+        min_sdk=level("AndroidManifest.xml", "minSdkVersion"),
+        compile_sdk=level("META-INF/com/android/build/gradle/aar-metadata.properties", "minCompileSdk"),
+        misaligned=misaligned and f"In {aar.name}, the libraries {misaligned}",
+        keep_rules=text("proguard.txt"),
+        library_names=[each.name for each in libraries],
+    )

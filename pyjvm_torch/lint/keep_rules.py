@@ -1,0 +1,181 @@
+"""Whether a minified build keeps the classes that native code finds by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pyjvm_torch.findings import Finding
+from pyjvm_torch.lint.contents import Contents
+from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.variants import Selection
+from pyjvm_torch.project.frameworks import framework_of
+from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.script import Statement
+from pyjvm_torch.project.walk import read, walk
+from pyjvm_torch.targets import Family, Target
+
+_OWN_RULES = re.compile(r"(set|consumer)?[pP]roguardFiles?|keepRules")
+_LIBRARY_RULES = re.compile(r"consumerProguardFiles?|consumerKeepRules")
+_KEEP = re.compile(r"-keep(?!\w)([^{-]{0,200}?)\bclass\s+([\w.*?!$, ]+?)\s*\{[^}]*(?:\*|<fields>|<methods>)")
+_MOBILE, _EXECUTORCH, _FBJNI = "org.pytorch", "org.pytorch.executorch", "com.facebook.jni"
+# Some of the classes that native code finds by name.
+_KEPT = {
+    _MOBILE: ("IValue", "Tensor"),
+    _EXECUTORCH: ("EValue", "Tensor"),
+    _FBJNI: ("HybridData", "CppException"),
+}
+# fbjni marks those classes and members, so two rules for its annotation do as well.
+_MARK = r"@com\.facebook\.jni\.annotations\.DoNotStrip"
+_BY_ANNOTATION = (
+    rf"-keep\s+{_MARK}\s+class\s+\*",
+    rf"-keepclassmembers\s+class\s+\*+\s*\{{[^}}]*{_MARK}\s+\*",
+)
+_REACT_NATIVES_RULES = "-keep class com.facebook.jni.** { *; }"
+
+
+def check(app: Contents, targets: list[Target]) -> Iterator[Report]:
+    families = {each.family for each in app.aars if each.family} | {each.family for each in targets}
+    found: dict[tuple[Path, int | None], Report] = {}
+    relevant = [each for each in app.app.statements if _is_switch(each) or _sets(each, _OWN_RULES)]
+    for variant in _differing(app, relevant) if families else ():
+        statements = _applied(app.app, variant, relevant)
+        if (place := _minified_at(app.app, statements)) and place not in found:
+            selection = Selection(app, variant)
+            if selection.may_have_runtime or not app.runtimes:
+                for finding in _lost(app, selection, families, _rule_files(app.app, selection)):
+                    found[place] = at(*place, finding)
+    yield from found.values()
+
+
+def _differing(app: Contents, relevant: list[Statement]) -> list[list[str]]:
+    """One of each group of variants that minify alike and have the same rules."""
+    module, *libraries = app.modules
+    if any(map(_has_rules_by_variant, libraries)):
+        return app.variants
+    parts = _parts_with_rules(module, relevant, "keepRules")
+    groups = {frozenset(parts.intersection(module.blocks_of(each))): each for each in app.variants}
+    return list(groups.values())
+
+
+def _parts_with_rules(module: Module, statements: list[Statement], folder: str) -> set[str]:
+    names = {name for name in module.shipped_sets if module.folders(folder, [name])}
+    names |= {each.source_set for each in module.dependencies if each.ships}
+    return names.union(*(each.names for each in statements)) & module.others_than(())
+
+
+def _has_rules_by_variant(library: Module) -> bool:
+    return bool(_parts_with_rules(library, _consumer_rules(library), "aarKeepRules"))
+
+
+def _consumer_rules(library: Module) -> list[Statement]:
+    return [each for each in library.statements if _sets(each, _LIBRARY_RULES)]
+
+
+def _applied(module: Module, variant: list[str], statements: list[Statement]) -> list[Statement]:
+    others = module.others_than(module.blocks_of(variant))
+    return [each for each in statements if others.isdisjoint(each.names)]
+
+
+def _lost(app: Contents, selection: Selection, families: set[Family], files: list[Path]) -> Iterator[Finding]:
+    certain = {file for each in selection.declared() if not each.branch for file in each.files}
+    own = [*map(read, files), *(each.keep_rules for each in app.aars if each.path in certain)]
+    if framework_of(app.app) == "React Native":
+        own.append(_REACT_NATIVES_RULES)
+    runtimes = [(each.family, each.keep_rules) for each in app.aars if each.family]
+    lost = sorted(
+        {
+            package
+            for family, rules in runtimes or [(each, "") for each in families]
+            for package in (_EXECUTORCH if family is Family.EXECUTORCH else _MOBILE, _FBJNI)
+            if _is_in_scope(app.app, package) and not _keeps("\n".join([*own, rules]), package)
+        },
+        reverse=True,
+    )
+    if lost:
+        wanted = " and ".join(f"`-keep class {package}.** {{ *; }}`" for package in lost)
+        is_sure = not any(each.what == "rules" for module in selection.sets for each in module.unread)
+        yield Finding(
+            "no-keep-rules",
+            f"The build is minified, and no rule keeps {' or '.join(lost)}, which native code finds by name.",
+            f"Add {wanted} to a file that proguardFiles names, or that is in src/main/keepRules.",
+            "error" if is_sure and not any(each.problem and each.family for each in app.aars) else "warning",
+            "load",
+        )
+
+
+def _keeps(text: str, package: str) -> bool:
+    rules = re.sub("#.*", "", text)
+    if package == _FBJNI and all(re.search(each, rules) for each in _BY_ANNOTATION):
+        return True
+    filters = [names for options, names in _KEEP.findall(rules) if not re.search("allow(obf|shr)|@", options)]
+    return all(any(_covers(each, f"{package}.{name}") for each in filters) for name in _KEPT[package])
+
+
+def _is_switch(statement: Statement) -> bool:
+    names = ("minifyEnabled", "isMinifyEnabled", "setMinifyEnabled")
+    return statement.names[-1] in names or statement.is_at("optimization", "enable")
+
+
+def _minified_at(module: Module, statements: list[Statement]) -> tuple[Path, int | None] | None:
+    """A switch that is computed counts as on, since some build has it so."""
+    for each in filter(_is_switch, statements):
+        if module.evaluator.value(each.arguments) != "false":
+            return each.path, each.line
+    # Flutter minifies a release unless the build says otherwise.
+    is_default = not any(map(_is_switch, module.statements))
+    return (module.build_file, None) if is_default and _has_flutter_plugin(module) else None
+
+
+def _has_flutter_plugin(module: Module) -> bool:
+    texts = (
+        token.text
+        for each in module.statements
+        if each.is_at("apply") or each.is_at("id")
+        for token in each.arguments
+    )
+    return framework_of(module) == "Flutter" and any("flutter" in text for text in texts)
+
+
+def _is_in_scope(module: Module, package: str) -> bool:
+    """``packageScope`` confines the optimiser to some packages."""
+    statements = (each for each in module.statements if "packageScope" in each.names)
+    scope = [str(name) for each in statements for name in module.evaluator.arguments(each.arguments)[0]]
+    return not scope or any("${" in name or _covers(name, f"{package}.Tensor") for name in scope)
+
+
+def _rule_files(app: Module, selection: Selection) -> list[Path]:
+    files = [app.file("proguard-rules.pro")] if _has_flutter_plugin(app) else []
+    for module, sets in selection.sets.items():
+        setting, folder = (_OWN_RULES, "keepRules") if module is app else (_LIBRARY_RULES, "aarKeepRules")
+        files += _named(module, _applied(module, sets, module.statements), setting)
+        files += module.folders(folder, sets)
+    files = [each for path in files for each in _inside(path)]
+    included = r"""(?m)^\s*(?:-include\s+|@)["']?([^"'\n\0]+)"""
+    return files + [path.parent / name.strip() for path in files for name in re.findall(included, read(path))]
+
+
+def _named(module: Module, statements: list[Statement], setting: re.Pattern[str]) -> list[Path]:
+    return [path for each in statements if _sets(each, setting) for path in module.paths("rules", each)]
+
+
+def _sets(statement: Statement, setting: re.Pattern[str]) -> bool:
+    return any(map(setting.fullmatch, statement.names))
+
+
+def _inside(path: Path) -> list[Path]:
+    files = list(walk(path, skip_generated=True)) or [path]
+    return [each for each in files if each.suffix == ".keep" or not path.name.endswith("eepRules")]
+
+
+def _covers(class_filter: str, class_name: str) -> bool:
+    """In ProGuard's filters the first match decides, and a single star stops at a dot."""
+    wildcards = {"**": ".*", "*": r"[^.]*", "?": r"[^.]"}
+    for name in class_filter.replace(" ", "").split(","):
+        parts = re.split(r"(\*\*|\*|\?)", re.sub(r"\*{3,}", "**", name.lstrip("!")), maxsplit=6)
+        if name == "*" or re.fullmatch(
+            "".join(wildcards.get(part) or re.escape(part) for part in parts), class_name
+        ):
+            return not name.startswith("!")
+    return False

@@ -1,0 +1,225 @@
+"""``check``: makes a plan's calls on a candidate, and holds it to the reference by every safeguard."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyjvm_torch import progress
+from pyjvm_torch.calls.call import Call
+from pyjvm_torch.calls.runners import Runner, using_threads
+from pyjvm_torch.errors import ParityError, option
+from pyjvm_torch.golden.comparison import Comparison, compare
+from pyjvm_torch.parity.candidate import Candidate, Form
+from pyjvm_torch.parity.failures import NotChecked, Uncheckable, failing_as, stage_error
+from pyjvm_torch.parity.layer_check import calls_for_layers
+from pyjvm_torch.parity.operands import Operands, compare_operands
+from pyjvm_torch.parity.planning import Plan
+from pyjvm_torch.parity.reference import Reference
+from pyjvm_torch.values.nested import with_lists_of
+
+_SMALL_ERROR = 1e-5
+# Only a small model gets more.
+_MANY_CALLS = 50
+_AFTER = "after the call, inputs"
+_THROW_FIX = "The file has lost that test of its inputs. Move the test into the app, or rule such inputs out."
+
+
+@dataclass
+class Checked:
+    # Those that were made, as the candidate takes them, with the tolerances that they passed under.
+    calls: list[Call] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
+    # Among the given calls. A probe's values may be of any size.
+    largest_error: float = 0.0
+    # The shortest call of the first call's method, on inputs of its sizes.
+    seconds: float = math.inf
+    # How many layers were compared.
+    layers: int = 0
+    # A sentence for each safeguard that could not be served, wholly or in part.
+    not_checked: list[str] = field(default_factory=list)
+
+
+class Mismatch(ParityError):
+    """One call failed. ``call`` is the reference's form of it, and ``fault`` the cause without the stage."""
+
+    def __init__(self, call: Call, fault: str, stage: str, fix: str) -> None:
+        super().__init__(f"Stage {stage}: {fault}", stage, fix)
+        self.call, self.fault = call, fault
+
+
+def check(reference: Reference, candidate: Candidate, plan: Plan) -> Checked:
+    """Raise ParityError unless the candidate gives the reference's outcomes, but for rounding."""
+    # On a busy machine, a pool's threads wait for each other a hundred times as long as a small model runs.
+    with using_threads(1) if len(plan.calls) > _MANY_CALLS else contextlib.nullcontext():
+        return _Check(reference, candidate, plan).run()
+
+
+def check_results(reference: Reference, candidate: Candidate, plan: Plan) -> Checked:
+    """Of the given calls alone, for a form on the way to a file, so that its faults show early."""
+    return _Check(reference, candidate, plan._replace(makes_decisions=False), len(plan.given)).results()
+
+
+class _Check:
+    def __init__(
+        self, reference: Reference, candidate: Candidate, plan: Plan, count: int | None = None
+    ) -> None:
+        self._reference, self._candidate, self._plan = reference, candidate, plan
+        self._allowances = plan.allowances
+        self._calls = plan.allowances.calls[:count]
+        if candidate.is_approximate:
+            # These come last. Quantisation alone can change all of such a result.
+            self._calls = [call for call in self._calls if not (call.probe and call.probe.is_extreme)]
+        self._throwing = [call for call in plan.calls[:count] if call.throws]
+
+    def run(self) -> Checked:
+        layers, not_checked = 0, []
+        try:
+            progress.doing("comparing the layers")
+            drift = self._candidate.compare_layers(
+                self._reference, calls_for_layers(self._calls, self._reference)
+            )
+            layers = len(drift.layers)
+            if drift.unmatched:
+                names = ", ".join(drift.unmatched[:5])
+                not_checked.append(f"these layers, other than through what follows them: {names}.")
+        except NotChecked as reason:
+            not_checked.append(f"each layer on its own, since {reason}.")
+        checked = self.results()
+        if why := self._operands.not_checked:
+            not_checked.append(f"the values in front of argmax, sorts and thresholds, since {why}.")
+        if len(self._calls) < len(self._allowances.calls):
+            not_checked.append("extreme inputs, since quantisation alone can change all of their results.")
+        return dataclasses.replace(checked, layers=layers, not_checked=not_checked + checked.not_checked)
+
+    def results(self) -> Checked:
+        """One run checks all the stages. After a failure, the earlier forms show where it comes in."""
+        *earlier, last = self._candidate.forms
+        try:
+            checked = self._run(last)
+            if fault := self._operands.fault:
+                raise Mismatch(self._calls[fault[0]], fault[1], last.stage, last.fix)
+            return checked
+        except Uncheckable:
+            raise
+        except ParityError as failure:
+            found = failure
+        try:
+            for form in earlier:
+                self._run(form)
+        except Uncheckable:
+            pass
+        except ParityError as failure:
+            found = failure
+        raise self._located(found)
+
+    @functools.cached_property
+    def _operands(self) -> Operands:
+        if not self._plan.makes_decisions:
+            return Operands()
+        count = next((at for at, call in enumerate(self._calls) if call.recovers_at), len(self._calls))
+        with failing_as(self._candidate.forms[-1].stage, "The model"):
+            return compare_operands(self._reference, self._candidate, self._calls[:count])
+
+    def _run(self, form: Form) -> Checked:
+        checked = Checked()
+        progress.doing(f"checking the {form.stage} stage", "loading")
+        with contextlib.ExitStack() as stack:
+            with failing_as(form.stage, "Loading"):
+                run = stack.enter_context(form.start())
+            is_in_step = all(self._call(form, run, index, checked) for index in range(len(self._calls)))
+            for call in self._candidate.own_calls():
+                with failing_as(form.stage, call.label):
+                    result, _ = run(call.method, call.inputs)
+                if not (comparison := compare(result, call.expected)):
+                    raise stage_error(form.stage, comparison.under(f"{call.label} differs:"), form.fix)
+                checked.calls.append(call)
+                checked.results.append(result)
+            if is_in_step:
+                checked.not_checked += self._check_throws(form, run)[:1]
+        return checked
+
+    def _call(self, form: Form, run: Runner, index: int, checked: Checked) -> bool:
+        """False if the model's state may rightly differ from the reference's from here on."""
+        call = self._candidate.as_called(self._calls[index])
+        progress.doing(f"checking the {form.stage} stage", call.label)
+        started = time.perf_counter()
+        try:
+            with failing_as(form.stage, call.label):
+                result, inputs_after = run(call.method, call.inputs)
+        except ParityError as failure:
+            # No exported model catches an exception, and throwing is no wrong answer.
+            if call.recovers_at or (call.probe and self._allowances.is_undefined(index)):
+                return not self._reference.has_state
+            fault = f"{call.label} fails: {str(failure.__cause__).strip()}"
+            raise Mismatch(self._calls[index], fault, form.stage, form.fix) from failure.__cause__
+        seconds = time.perf_counter() - started
+        call = dataclasses.replace(call, expected=with_lists_of(result, call.expected))
+        comparison = compare(result, call.expected, call.tolerances)
+        if not comparison:
+            if rounded := self._allowances.as_rounding(index, call, result, self._candidate, form.stage):
+                call = rounded
+            elif call.probe and self._allowances.is_unstable(index, result, self._candidate, self._is_tipped):
+                return not self._reference.has_state
+            elif not call.probe and self._is_tipped(index):
+                call = self._allowances.as_tie(index, call, result, self._candidate, form.stage)
+            else:
+                raise self._differs(form, index, comparison)
+        if not (written := compare(inputs_after, call.inputs_after, call.tolerances.get(()), name=_AFTER)):
+            raise self._differs(form, index, written)
+        if not call.probe:
+            checked.largest_error = max(checked.largest_error, comparison.largest_error)
+        if not index or (call.probe and not call.probe.is_resized and call.method == self._calls[0].method):
+            checked.seconds = min(checked.seconds, seconds)
+        checked.calls.append(call)
+        checked.results.append(result)
+        return True
+
+    def _is_tipped(self, index: int) -> bool:
+        tipped = self._operands.tipped
+        return index in tipped or (self._reference.has_state and any(each < index for each in tipped))
+
+    def _check_throws(self, form: Form, run: Runner) -> list[str]:
+        """Returns what to say of calls that get an answer, though an operator of the reference threw."""
+        answered = []
+        for call in self._throwing:
+            try:
+                with failing_as(form.stage, call.label):
+                    run(call.method, self._candidate.as_called(call).inputs)
+            except ParityError:
+                continue
+            what = f"{call.label} gets an answer, where {self._reference.name} throws {call.throws}"
+            if call.must_throw:
+                raise Mismatch(call, what, form.stage, _THROW_FIX)
+            answered.append(f"inputs that are not valid, so test for those in the app. {what}")
+        return answered
+
+    def _differs(self, form: Form, index: int, comparison: Comparison) -> Mismatch:
+        cause = comparison.under(f"{self._calls[index].label} differs from {self._reference.name}:")
+        if 0 < comparison.largest_error < _SMALL_ERROR:
+            tolerance = option("tolerance=Tolerance(atol=...)", "--atol")
+            form = form._replace(
+                fix=f"{form.fix} If errors this small do not matter to the app, pass {tolerance}."
+            )
+        if fault := self._operands.fault:
+            # A wrong operand says more than the wrong outcome does.
+            index, cause = fault
+        return Mismatch(self._calls[index], cause, form.stage, form.fix)
+
+    def _located(self, failure: ParityError) -> ParityError:
+        """The same failure, with the layer at fault if the candidate can find it."""
+        if not isinstance(failure, Mismatch) or failure.call.throws or failure.__cause__:
+            return failure
+        progress.doing("looking for the layer at fault")
+        history = self._reference.history(self._calls, self._calls.index(failure.call))
+        layer = self._candidate.layer_at_fault(self._reference, history, failure.stage)
+        return (
+            Mismatch(failure.call, f"{failure.fault}\n{layer}", failure.stage, failure.fix)
+            if layer
+            else failure
+        )

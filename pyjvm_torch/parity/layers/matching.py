@@ -1,0 +1,182 @@
+"""Finds each step's counterpart in the reference.
+
+Optimisers fold operators into the one before them and drop their names, but an operator that survives
+still gets the same operands. So steps are matched by their operands: by value where those agree, and by
+their place in the dataflow where they do not.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections import deque
+from collections.abc import Hashable, Iterator, Sized
+from typing import NamedTuple
+
+from pyjvm_torch.parity.layers.ahead import RunAhead
+from pyjvm_torch.parity.layers.difference import relative_error
+from pyjvm_torch.parity.layers.recording import Operand, Step, upstream
+
+# Operands this close are the same value, whatever the dataflow says.
+_SAME = 1e-3
+_ALIKE = 0.25
+_WEIGHTED_AHEAD = 2
+# For a step with weights, the search goes on through code that only the reference runs.
+_BYTES_AHEAD = 128 << 20
+# Steps stay for a while, since the order may differ and since their rounding may have to be measured.
+_FEWEST_BEHIND, _MOST_BEHIND, _BYTES_BEHIND = 6, 64, 32 << 20
+
+
+class Match(NamedTuple):
+    step: Step
+    # If not, a later step may still turn out to be the counterpart.
+    is_certain: bool = True
+
+
+class Matcher:
+    def __init__(self, reference: RunAhead) -> None:
+        self._reference = reference
+        self._behind: deque[Step] = deque()
+        self._ahead: deque[Step] = deque()
+        self._last_role: Hashable = None
+
+    def find(self, step: Step) -> Match | None:
+        placed: list[tuple[float, Step]] = []
+        possible: list[tuple[float, Step]] = []
+        alike: list[Step] = []
+        for candidate in self._window(far=step.is_weighted, enough=alike):
+            if candidate.twin or not _alike(candidate, step):
+                continue
+            pairs = paired(candidate, step)
+            error = max(relative_error(ours.tensor, theirs.tensor) for ours, theirs in pairs)
+            if error < _SAME:
+                return Match(candidate)
+            if not all(_same_axes(*pair) for pair in pairs):
+                continue
+            if all(_same_heads(*pair) for pair in pairs):
+                placed.append((error, candidate))
+            elif (
+                candidate.operator and not candidate.operator.is_foldable and _same_skeleton(candidate, step)
+            ):
+                (placed if step.is_weighted else possible).append((error, candidate))
+            # One in the right place with quite other values may be a sibling, and the counterpart further on.
+            alike += [each for distance, each in placed[-1:] if distance < _ALIKE]
+        if not (found := placed or possible):
+            return None
+        return Match(min(found, key=lambda each: each[0])[1], is_certain=bool(placed))
+
+    def settle(self, step: Step) -> None:
+        """For a layer with weights that has run. Optimisers reorder those that read the same value."""
+        if not (first := step.twin):
+            return
+        first.twin = step.twin = None
+        error = result_error(first, step)
+        # Where another operator is folded in, no result is alike, and the order is the best guess.
+        siblings, limit = ([first], _ALIKE) if error < math.inf else ([], math.inf)
+        for each in self._window(far=True, enough=siblings) if error > _SAME else ():
+            if not each.twin and _role(each) == _role(first) and result_error(each, step) < limit:
+                siblings.append(each)
+        if siblings:
+            step.twin = min(siblings, key=lambda each: result_error(each, step))
+            step.twin.twin = step
+
+    def link(self, counterpart: Step, step: Step) -> None:
+        counterpart.twin, step.twin = step, counterpart
+        # Optimisers run the layers that read one value together, however far apart the reference has them.
+        if _role(step) != self._last_role:
+            self._advance_to(counterpart)
+        self._last_role = _role(step)
+
+    def _advance_to(self, step: Step) -> None:
+        while self._ahead and self._ahead[0].index <= step.index:
+            self._behind.append(self._ahead.popleft())
+        held = sum(map(_bytes, self._behind))
+        for each in list(self._behind)[:-_FEWEST_BEHIND]:
+            is_done = each.twin or (each.operator and each.operator.is_foldable)
+            if len(self._behind) > _MOST_BEHIND or held > (_BYTES_BEHIND if is_done else _BYTES_AHEAD):
+                held -= _bytes(each)
+                self._behind.remove(each)
+                each.release()
+
+    def finish(self) -> list[Operand]:
+        """Run the reference to its end, and return its results."""
+        while step := self._reference.next_step():
+            self._ahead.append(step)
+            self._advance_to(step)
+        return self._reference.results()
+
+    def _window(self, far: bool, enough: Sized) -> Iterator[Step]:
+        """The steps at hand, and then new ones for as long as the search may go on."""
+        yield from [*self._ahead, *reversed(self._behind)]
+        weighted, held = sum(each.is_weighted for each in self._ahead), sum(map(_bytes, self._ahead))
+        while (held < _BYTES_AHEAD and (weighted <= _WEIGHTED_AHEAD or (far and not enough))) or len(
+            self._ahead
+        ) < _FEWEST_BEHIND:
+            if not (step := self._reference.next_step()):
+                return
+            self._ahead.append(step)
+            weighted, held = weighted + step.is_weighted, held + _bytes(step)
+            yield step
+
+
+def paired(ours: Step, theirs: Step) -> list[tuple[Operand, Operand]]:
+    """One side may have more: eager code leaves out an attention mask that hides nothing."""
+    return list(zip(ours.activations, theirs.activations, strict=False))
+
+
+def result_error(ours: Step, theirs: Step) -> float:
+    """Between two layers with weights, before anything that only one of them has folded in."""
+    sizes = [[math.prod(each.size) for each in step.geometries[:1]] for step in (ours, theirs)]
+    if ours.sample is None or theirs.sample is None or sizes[0] != sizes[1]:
+        return math.inf
+    return min(relative_error(ours.sample, theirs.sample), sys.float_info.max)
+
+
+def _role(step: Step) -> Hashable:
+    """Layers with weights that read the same value can only be told apart by their results."""
+    if not (step.is_weighted and step.operator):
+        return step
+    return step.operator.family, *(each for each in step.feeders if each.depends_on_inputs)
+
+
+def _alike(ours: Step, theirs: Step) -> bool:
+    if not (ours.operator and theirs.operator and ours.operator.family == theirs.operator.family):
+        return False
+    if ours.operator.is_foldable and len(ours.activations) != len(theirs.activations):
+        return False
+    pairs = paired(ours, theirs)
+    return bool(pairs) and all(first.tensor.numel() == second.tensor.numel() for first, second in pairs)
+
+
+def _same_axes(ours: Operand, theirs: Operand) -> bool:
+    """A 1-D convolution may have become a 2-D one, and a linear layer may merge its batch axes."""
+    first, second = ([size for size in each.geometry.size if size != 1] for each in (ours, theirs))
+    return first == second or (len(first) != len(second) and first[-1:] == second[-1:])
+
+
+def _same_heads(ours: Operand, theirs: Operand) -> bool:
+    """Both come from the same matched step, through nothing but operators that may be folded away."""
+    head, other = _head(ours), _head(theirs)
+    return bool(head and head.twin and other and _role(head.twin) == _role(other))
+
+
+def _head(operand: Operand) -> Step | None:
+    step = operand.producer
+    while step and not step.twin:
+        feeders = [each for each in step.feeders if each.depends_on_inputs]
+        step = feeders[0] if step.operator and step.operator.is_foldable and len(feeders) == 1 else None
+    return step
+
+
+def _same_skeleton(ours: Step, theirs: Step) -> bool:
+    """Both are fed by the same matched layers with weights, through whatever else."""
+
+    def is_anchor(step: Step) -> bool:
+        return step.twin is not None and step.is_weighted
+
+    first, second = (filter(is_anchor, upstream(step.feeders, is_anchor)) for step in (ours, theirs))
+    return {_role(each.twin or each) for each in first} == set(map(_role, second))
+
+
+def _bytes(step: Step) -> int:
+    return sum(math.prod(each.geometry.size) * each.tensor.element_size() for each in step.activations)

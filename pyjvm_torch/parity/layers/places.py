@@ -1,0 +1,177 @@
+"""Runs a method of an eager or a TorchScript module, and knows the module and line that it is in."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import nn
+from torch.jit import ScriptModule
+from torch.jit._fuser import optimized_execution
+
+from pyjvm_torch.parity.layers.saved import GUARD_PREFIX, GraphNode, SavedModule
+from pyjvm_torch.parity.layers.unpacking import kind_in_file
+
+_LIBRARY = torch.library.Library("pyjvm_torch", "FRAGMENT")
+# Without the conservative analysis, TorchScript would remove a call that returns nothing.
+_LIBRARY.define("at(int place) -> ()", alias_analysis="CONSERVATIVE")
+_LIBRARY.impl("at", lambda place: None, "CompositeExplicitAutograd")
+MARKER = torch.ops.pyjvm_torch.at.default
+
+_THIS_FOLDER = str(Path(__file__).parent)
+_TRACED_LINE = re.compile(r"^(.+?)\((\d+)\): \S+$", re.MULTILINE)
+_SCRIPTED_LINE = re.compile(r'^ *File "(.+?)", line (\d+)', re.MULTILINE)
+_TORCH_FILE = re.compile(r"(^|[/\\])torch[/\\]")
+_OUR_FILE = re.compile(r"(^|[/\\])pyjvm_torch[/\\]|[/\\]torch[/\\]jit[/\\]_trace")
+
+
+class Place(NamedTuple):
+    # The module's path, which is empty for the top module and in a frozen one.
+    path: str = ""
+    is_leaf: bool = False
+    # Few are ever asked for, so they are worked out on demand.
+    source: Callable[[], str | None] = lambda: None
+
+
+class Program(Protocol):
+    def run(self, inputs: Sequence[Any]) -> Any: ...
+
+    def place(self, marker: int | None) -> Place:
+        """Where the running operator is. ``marker`` is the argument of the last ``MARKER`` that ran."""
+
+
+def program_of(module: nn.Module | SavedModule, method: str) -> Program:
+    if isinstance(module, ScriptModule):
+        return _Scripted(SavedModule(module, {}), method)
+    return _Scripted(module, method) if isinstance(module, SavedModule) else _Eager(module, method)
+
+
+class _Eager:
+    def __init__(self, module: nn.Module, method: str) -> None:
+        self._method = module if method == "forward" else getattr(module, method)
+        self._paths = {id(part): (path, not part._modules) for path, part in module.named_modules()}
+
+    def run(self, inputs: Sequence[Any]) -> Any:
+        return self._method(*inputs)
+
+    def place(self, marker: int | None) -> Place:
+        lines, found = [], None
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code is not _Eager.run.__code__:
+            if frame.f_code.co_name == "_call_impl":
+                found = found or self._paths.get(id(frame.f_locals.get("self")))
+            elif not frame.f_code.co_filename.startswith(_THIS_FOLDER):
+                lines.append((frame.f_code.co_filename, frame.f_lineno))
+            frame = frame.f_back
+        path, is_leaf = found or ("", False)
+        return Place(path, is_leaf, functools.partial(_authors_line, lines))
+
+
+class _Scripted:
+    """Runs a copy of the method's graph, with its submodules inlined and a marker before each operator."""
+
+    def __init__(self, saved: SavedModule, method: str) -> None:
+        module = saved.module
+        self._module = module._c
+        compiled = module._c._get_method(method)
+        self._parameters = compiled.schema.arguments[1:]
+        self._graph = compiled.graph.copy()
+        self._places: list[Place] = []
+        self._modules = {next(self._graph.inputs()).unique(): ("", module._c)}
+        self._leaves = {path for path, part in module.named_modules() if not list(part.children())}
+        self._nodes: list[GraphNode] = []
+        self._guarded = ""
+        self._mark(self._graph.nodes(), "", ())
+        if not any(each.path for each in self._places):
+            paths = saved.paths(method, self._nodes)
+            parents = {
+                path.rsplit(".", depth)[0] for path in paths for depth in range(1, path.count(".") + 1)
+            }
+            self._places = [
+                Place(path, path not in parents, each.source)
+                for path, each in zip(paths, self._places, strict=True)
+            ]
+        # Inlining puts the insertion point back, and aborts the process if that was a call.
+        self._graph.setInsertPoint(self._graph.return_node())
+        # With the optimiser off, this would leave calls in shared code that the lite exporter cannot inline.
+        with optimized_execution(True):
+            torch._C._jit_pass_inline(self._graph)
+        self._function = torch._C._create_function_from_graph(method, self._graph)
+
+    def run(self, inputs: Sequence[Any]) -> Any:
+        defaults = [
+            each.default_value for each in self._parameters[len(inputs) :] if each.has_default_value()
+        ]
+        with optimized_execution(False):
+            return self._function(self._module, *inputs, *defaults)
+
+    def place(self, marker: int | None) -> Place:
+        return Place() if marker is None else self._places[marker]
+
+    def _mark(self, nodes: Iterable[Any], path: str, callers: tuple[str, ...]) -> None:
+        for node in list(nodes):
+            kind = node.kind()
+            if kind == "prim::GetAttr":
+                self._note_submodule(node)
+            elif kind == "prim::CallMethod" and node.inputsAt(0).unique() in self._modules:
+                self._inline(node, callers)
+            elif kind.startswith("prim::Call") or not kind.startswith("prim::"):
+                source = functools.partial(_line_in_ranges, node.sourceRange(), *callers)
+                self._graph.setInsertPoint(node)
+                number = self._graph.insertConstant(len(self._places))
+                self._graph.insertNode(self._graph.create("pyjvm_torch::at", [number], 0))
+                self._places.append(Place(path, path in self._leaves, source))
+                self._note_guard(node, kind_in_file(node))
+            else:
+                for block in node.blocks():
+                    self._mark(block.nodes(), path, callers)
+
+    def _note_guard(self, node: Any, kind: str) -> None:
+        for text in (each.toIValue() for each in node.inputs()) if kind == "aten::format" else ():
+            if isinstance(text, str) and text.startswith(GUARD_PREFIX):
+                self._guarded = text.removeprefix(GUARD_PREFIX)
+        is_packed = kind.startswith("prepacked::")
+        self._nodes.append(GraphNode(kind, self._guarded if is_packed or kind == "aten::format" else ""))
+        if is_packed:
+            self._guarded = ""
+
+    def _note_submodule(self, node: Any) -> None:
+        if node.output().type().kind() == "ClassType" and (owner := self._modules.get(node.input().unique())):
+            name = node.s("name")
+            if isinstance(child := owner[1].getattr(name), torch._C.ScriptModule):
+                self._modules[node.output().unique()] = (f"{owner[0]}.{name}".lstrip("."), child)
+
+    def _inline(self, call: Any, callers: tuple[str, ...]) -> None:
+        path, module = self._modules[call.inputsAt(0).unique()]
+        before = call.prev()
+        self._graph.setInsertPoint(call)
+        results = self._graph.insertGraph(module._get_method(call.s("name")).graph, list(call.inputs()))
+        body, node = [], call.prev()
+        while node != before:
+            body.append(node)
+            node = node.prev()
+        for old, new in zip(call.outputs(), results, strict=True):
+            old.replaceAllUsesWith(new)
+        self._mark(reversed(body), path, (call.sourceRange(), *callers))
+        call.destroy()
+
+
+def _line_in_ranges(*ranges: str) -> str | None:
+    found = [line for text in ranges for line in _SCRIPTED_LINE.findall(text) or _TRACED_LINE.findall(text)]
+    return _authors_line(found)
+
+
+def _authors_line(stack: Iterable[tuple[str, Any]]) -> str | None:
+    """The innermost line outside torch, or else torch's own. A trace's stack goes on into its caller."""
+    lines = []
+    for file, line in stack:
+        if _OUR_FILE.search(file):
+            break
+        lines.append((bool(_TORCH_FILE.search(file)), f"{file}:{line}"))
+    return min(lines, key=lambda each: each[0])[1] if lines else None

@@ -1,0 +1,202 @@
+"""Tells a model's own rounding from a fault, by running the reference with noise in each layer."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from pyjvm_torch import progress
+from pyjvm_torch.calls.call import Call
+from pyjvm_torch.calls.runners import Runner
+from pyjvm_torch.calls.tolerance import RTOL_BY_DTYPE, Tolerance, applying_to
+from pyjvm_torch.golden.comparison import compare
+from pyjvm_torch.parity.layers import allow_rounding, is_repeatable, with_noise
+from pyjvm_torch.parity.reference import Reference
+from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.flat import leaves
+from pyjvm_torch.values.nested import tensors_in
+
+Rules = Mapping[Route, Tolerance]
+
+# A measurement is a sample. A result this much further out is still rounding, if each layer is right.
+MARGIN = 4
+# A value on a threshold crosses it in every second run.
+_RUNS_FOR_CONDITION = 8
+# The shares of a result's values that may fall the other way at a threshold.
+_SHARES = (1e-5, 1e-4, 1e-3, 1e-2)
+
+
+def _result(run: Runner, call: Call) -> Any:
+    return run(call.method, call.inputs)[0]
+
+
+class Rounding:
+    def __init__(
+        self,
+        reference: Reference,
+        calls: Sequence[Call],
+        expected: Sequence[Any],
+        observe: Callable[[Runner, Call], Any] = _result,
+    ) -> None:
+        """``observe`` makes a call, and gives what is ``expected`` of it: by default its result."""
+        self._reference, self._calls, self._expected, self._observe = reference, calls, expected, observe
+        self._widest: dict[int, Rules] = {}
+        self._samples: dict[tuple[int, int, int], Any] = {}
+
+    def allowances(self, count: int) -> list[dict[Route, Tolerance]]:
+        """The tolerances of the first calls, with what their rounding needs."""
+        return self._measure(range(count), [call.tolerances for call in self._calls[:count]])
+
+    def widest(self, index: int) -> Rules:
+        """The most that rounding can explain for this call, whatever tolerance the user gave."""
+        if index not in self._widest:
+            together = self._together(index)
+            for at, measured in zip(together, self._measure(together, [{}] * len(together)), strict=True):
+                self._widest[at] = _widened(self._expected[at], measured)
+        return self._widest[index]
+
+    def samples(self, index: int, count: int, strength: int = 1) -> Iterator[Any]:
+        """What the call might give on other kernels."""
+        for seed in range(count):
+            if (index, seed, strength) not in self._samples:
+                together = self._together(index)
+                with self._running(together) as run:
+                    results = with_noise(run, seed, strength)
+                self._samples |= {
+                    (at, seed, strength): each for at, each in zip(together, results, strict=True)
+                }
+            yield self._samples[index, seed, strength]
+
+    def is_ill_conditioned(self, index: int, actual: Any) -> bool:
+        """Whether the reference's own rounding, a few times over, moves its result about as far."""
+        if not self._is_repeatable:
+            return False
+        expected, rules = self._expected[index], self.widest(index)
+        unexplained = _errors(actual, expected, rules)
+        first = next(at for at, call in enumerate(self._calls) if call.method == self._calls[index].method)
+        usual = _peaks(self._expected[first])
+        # Noise may take the reference to a place where it throws, which says the same.
+        with contextlib.suppress(RuntimeError, IndexError, torch.jit.Error):
+            for sample in self.samples(index, _RUNS_FOR_CONDITION, MARGIN):
+                moved = _errors(sample, expected)
+                if () in moved and math.isinf(moved[()]):
+                    return True
+                # A result that noise changes wholly may come out as any number.
+                moved |= {
+                    at: sys.float_info.max / MARGIN
+                    for at, peak in usual.items()
+                    if math.inf > moved.get(at, 0) > peak / 2 > 0
+                }
+                unexplained = {
+                    at: error for at, error in unexplained.items() if error > MARGIN * moved.get(at, 0)
+                }
+                if not unexplained:
+                    return True
+            return False
+        return True
+
+    @functools.cached_property
+    def _is_repeatable(self) -> bool:
+        with self._running(range(1)) as run:
+            return is_repeatable(run)
+
+    def _together(self, index: int) -> range:
+        """A model with state reaches a call only through the earlier ones, so one run serves them all."""
+        if not self._reference.has_state:
+            return range(index, index + 1)
+        is_given = not self._calls[index].probe
+        return range(sum(not call.probe for call in self._calls) if is_given else len(self._calls))
+
+    def _measure(self, indices: range, rules: Sequence[Rules]) -> list[dict[Route, Tolerance]]:
+        progress.doing("measuring the model's rounding")
+        with self._running(indices) as run:
+            return allow_rounding(run, [self._expected[at] for at in indices], rules).tolerances
+
+    @contextlib.contextmanager
+    def _running(self, indices: range) -> Iterator[Callable[[], list[Any]]]:
+        """Yields a function that makes these calls from a fresh state."""
+        with contextlib.ExitStack() as copies:
+            runners: list[Runner] = []
+
+            def run() -> list[Any]:
+                if self._reference.has_state or not runners:
+                    # The noise is for the calls, and not for the copying of weights.
+                    with _disable_current_modes():
+                        copies.close()
+                        runners[:] = [copies.enter_context(self._reference.runner())]
+                return [self._observe(runners[0], self._calls[at]) for at in indices]
+
+            yield run
+
+
+def _widened(expected: Any, measured: Rules) -> Rules:
+    rules = {}
+    for route, tensor in tensors_in(expected).items():
+        if rtol := default_rtol(tensor):
+            rule = applying_to(route, measured)
+            rounding = float(f"{MARGIN * (rtol + rule.rounding):.2g}")
+            rules[route] = Tolerance(rounding=rounding, atol=rule.atol and MARGIN * rule.atol)
+    return rules
+
+
+def _peaks(result: Any) -> dict[Route, float]:
+    floats = {
+        route: each for route, each in tensors_in(result).items() if each.is_floating_point() and each.numel()
+    }
+    return {route: float(each.to_dense().abs().max()) for route, each in floats.items()}
+
+
+def default_rtol(tensor: torch.Tensor) -> float | None:
+    return RTOL_BY_DTYPE.get(str(tensor.dtype).removeprefix("torch."))
+
+
+def _errors(actual: Any, expected: Any, rules: Rules | None = None) -> dict[Route, float]:
+    """For each part that differs: the largest error of floats, or how many integers differ.
+
+    Another structure or shape is an infinite error. Parts that pass under ``rules`` are left out.
+    """
+    ours, theirs = leaves(expected), leaves(actual)
+    if ours.keys() != theirs.keys():
+        return {(): math.inf}
+    errors = {}
+    for route, right in ours.items():
+        comparison = compare(theirs[route], right, (rules or {}).get(route))
+        if not comparison.largest_error and not comparison:
+            errors[route] = math.inf
+        elif rules is None or not comparison:
+            is_integer = isinstance(right, torch.Tensor) and not (
+                right.is_floating_point() or right.is_complex()
+            )
+            errors[route] = float((theirs[route] != right).sum()) if is_integer else comparison.largest_error
+    return errors
+
+
+def is_chosen(rule: Tolerance) -> bool:
+    """Whether the user gave it, or a quantisation step did.
+
+    Ask before measuring, which may add an ``atol``.
+    """
+    return bool(rule.settings().keys() - {"rounding"})
+
+
+def allowing_ties(call: Call, result: Any, as_given: Call) -> Rules | None:
+    """Tolerances under which a few values may be on the other side of a threshold, if only a few are."""
+    rules, results = dict(call.tolerances), tensors_in(result)
+    for route, expected in tensors_in(call.expected).items():
+        rule, actual = applying_to(route, rules), results.get(route)
+        if not (is_chosen(applying_to(route, as_given.tolerances)) or compare(actual, expected, rule)):
+            enough = (
+                each for each in _SHARES if compare(actual, expected, dataclasses.replace(rule, share=each))
+            )
+            share = next(enough, None)
+            # Another CPU has other ties.
+            rules[route] = dataclasses.replace(rule, share=share and min(MARGIN * share, _SHARES[-1]))
+    return rules if compare(result, call.expected, rules) else None

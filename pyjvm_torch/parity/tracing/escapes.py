@@ -1,0 +1,273 @@
+"""Finds the places where a trace freezes a value that depends on the inputs.
+
+The tracer's own warnings cannot serve: they are the same for sizes as for values, and they miss
+``range(t)`` and some arguments of operators. So we follow which tensors are *fixed*, which means made
+only from weights, constants and sizes. Any other tensor must stay a tensor. A fixed one that
+comes from the inputs' sizes may become a Python value, behind a guard.
+"""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from pyjvm_torch.parity.tracing.frames import TORCH, is_inside_try, is_library, place, stack, users_frame
+from pyjvm_torch.parity.tracing.guards import Aspect, Guards, keep_computing, untraced
+from pyjvm_torch.parity.tracing.watching import INDEXING_IS_HIDDEN, name_of, operands_of
+from pyjvm_torch.values.nested import tensors_in
+
+_C: Any = torch._C
+# These stand between the code that calls a tensor's method and us.
+_RELAYS = {__file__, str(TORCH / "overrides.py"), str(TORCH / "_tensor.py")}
+# The tracer counts even x.shape[-1] from the front, so it fixes the rank.
+_ASPECTS: dict[str, Aspect] = {
+    **dict.fromkeys(["dim", "ndim", "ndimension", "shape", "size"], "rank"),
+    **dict.fromkeys(["dtype", "is_floating_point"], "dtype"),
+}
+
+_INDEXING = {"aten::index", "aten::select", "aten::slice", "aten::unsqueeze", "aten::alias"}
+
+
+def _names(*alternatives: str) -> Callable[[str], object]:
+    return re.compile("|".join(alternatives)).fullmatch
+
+
+makes_python_value = _names(
+    "item|tolist|numpy|equal|allclose|is_nonzero|apply_|map_",
+    "__(array|bool|int|float|complex|index|contains|dlpack|deepcopy)__",
+)
+_reads_only_sizes = _names(
+    "size|shape|numel|nelement|stride|__len__",
+    "(zeros|ones|empty|full)_like",
+    "new(_zeros|_ones|_empty|_full)?",
+)
+_ignores_values_of_others = _names("to|result_type|is_same_size", "(type|view|reshape|expand)_as")
+_is_random = _names(".*(rand|bernoulli|multinomial|poisson).*", "(normal|uniform|exponential)_?")
+sizes_follow_values = _names("nonzero|argwhere|masked_select|bincount|nms|_?unique.*")
+_sizes_follow_arguments = _names(
+    "topk|narrow|repeat(_interleave)?|expand|zeros|ones|empty|new_(zeros|ones|empty)"
+)
+
+
+class _Operation(NamedTuple):
+    name: str
+    args: tuple[Any, ...]
+    # The operands that are not fixed; and those with the fixed ones that come from the inputs' sizes.
+    varying: list[torch.Tensor]
+    from_inputs: list[torch.Tensor]
+    # Whether an operand's size depends on values, as that of x[mask] does.
+    sized_by_values: bool
+
+    @property
+    def subject(self) -> torch.Tensor | None:
+        return self.args[0] if self.args and isinstance(self.args[0], torch.Tensor) else None
+
+    @property
+    def varying_others(self) -> list[torch.Tensor]:
+        return [tensor for tensor in self.varying if tensor is not self.subject]
+
+
+class EscapeWatch(TorchFunctionMode):
+    """Active around ``torch.jit.trace``. ``escapes`` then names each line at fault."""
+
+    def __init__(self, constants: Iterable[torch.Tensor], guards: Guards | None) -> None:
+        super().__init__()
+        self.escapes: list[str] = []
+        # The lines that turn sizes into Python values, with the sizes that each has read.
+        self.frozen_sizes: dict[str, set[int]] = {}
+        self._guards = guards
+        # With their versions, so that a write through any alias shows.
+        self._fixed = WeakIdKeyDictionary({tensor: tensor._version for tensor in constants})
+        # Tensors that were written to with what depends on the inputs.
+        self._writes: list[tuple[torch.Tensor, traceback.FrameSummary]] = []
+        # With the sizes that each was computed from.
+        self._from_sizes = WeakIdKeyDictionary()
+        self._sized_by_values = WeakIdKeyDictionary()
+        # The same tensors as values of the graph, which outlive them.
+        self._sized_in_graph: set[Any] = set()
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if not _C._get_tracing_state():
+            return func(*args, **kwargs)
+        if self._guards:
+            self._guards.insert_waiting()
+        name = name_of(func)
+        if name == "data" and len(args) == 1:
+            # The tracer silently takes x.data for a constant. This is the same tensor, and it is traced.
+            func, name = torch.Tensor.detach, "detach"
+        operation = self._operation(name, args, kwargs)
+        self._note_python_values(operation)
+        subject = operation.subject
+        others = [each for each in operation.from_inputs if each is not subject]
+        scalars = [] if _ignores_values_of_others(name) else list(filter(_is_scalar, others))
+        uses, version = list(map(_uses_in_trace, scalars)), getattr(subject, "_version", None)
+        result = func(*args, **kwargs)
+        # The tracer takes some arguments of operators as plain numbers.
+        self._freeze(
+            [each for each, count in zip(scalars, uses, strict=True) if _uses_in_trace(each) == count]
+        )
+        if name in ("tensor", "new_tensor") and self._guards:
+            # The trace holds it as a constant, which no call may write to.
+            result = result.clone()
+        elif subject is not None and subject._version != version and operation.varying_others:
+            self._writes.append((subject, users_frame()))
+        self._classify(subject if name == "__setitem__" else result, operation)
+        if self._guards and operation.varying and not _reads_only_sizes(name) and is_inside_try():
+            for tensor in tensors_in(result).values():
+                keep_computing(tensor)
+        return result
+
+    def _operation(self, name: str, args: Any, kwargs: Any) -> _Operation:
+        operands = operands_of(args, kwargs)
+        return _Operation(
+            name,
+            args,
+            varying=list(filter(self.is_varying, operands)),
+            from_inputs=[each for each in operands if self.is_varying(each) or each in self._from_sizes],
+            sized_by_values=any(map(self._is_sized_by_values, operands)),
+        )
+
+    def _note_python_values(self, operation: _Operation) -> None:
+        name, args, varying, from_inputs, sized_by_values = operation
+        if (sized_by_values and name == "unbind") or (name == "data" and varying and not _is_alias(*args)):
+            self._escape()
+        elif makes_python_value(name):
+            # torch's own layers only check sizes, and choose nothing by them.
+            self._freeze(varying or ([] if is_library(_caller()) else from_inputs))
+        elif from_inputs and (name == "stride" or (name in _ASPECTS and len(args) == 1)):
+            self._guard_reading(name, from_inputs[0])
+            if sized_by_values:
+                # A guard gives the tensor a new value in the graph.
+                self._mark_sized_by_values(from_inputs[0])
+
+    def _classify(self, result: Any, operation: _Operation) -> None:
+        name, _, varying, from_inputs, sized_by_values = operation
+        depends = operation.varying_others or sized_by_values if _reads_only_sizes(name) else varying
+        for tensor in tensors_in(result).values():
+            if depends or _is_random(name):
+                self._fixed.pop(tensor, None)
+            else:
+                self._fixed[tensor] = tensor._version
+                if from_inputs:
+                    self._from_sizes[tensor] = self._sizes_behind(tensor, operation)
+            if name != "__setitem__" and (sized_by_values or _sizes_result_by_values(operation)):
+                self._mark_sized_by_values(tensor)
+
+    def _sizes_behind(self, result: torch.Tensor, operation: _Operation) -> set[int]:
+        sizes: set[int] = set().union(*(self._from_sizes.get(each, ()) for each in operation.from_inputs))
+        if _reads_only_sizes(operation.name):
+            with untraced():
+                sizes.update(result.shape or ([] if result.is_floating_point() else [int(result)]))
+        return sizes
+
+    def _mark_sized_by_values(self, tensor: torch.Tensor) -> None:
+        self._sized_by_values[tensor] = True
+        if INDEXING_IS_HIDDEN:
+            self._sized_in_graph.add(_C._get_value_trace(tensor))
+
+    def _is_sized_by_values(self, tensor: torch.Tensor) -> bool:
+        if tensor in self._sized_by_values:
+            return True
+        if not INDEXING_IS_HIDDEN or tensor.requires_grad or not self.is_varying(tensor):
+            return False
+        return self._indexed_by_values(_C._get_value_trace(tensor))
+
+    def _indexed_by_values(self, value: Any) -> bool:
+        """Reads from the graph what ``_classify`` was not shown."""
+        node = value.node()
+        if value in self._sized_in_graph or node.kind() not in _INDEXING:
+            return value in self._sized_in_graph
+        indices = list(node.inputsAt(1).node().inputs()) if node.kind() == "aten::index" else []
+        return any(map(_is_mask, indices)) or any(map(self._indexed_by_values, [node.inputsAt(0), *indices]))
+
+    def write_to_a_constant(self, graph: Any, state: Iterable[torch.Tensor]) -> str | None:
+        """The line that writes to a tensor which the graph holds as a constant, and which is no state."""
+        values = (node.output().toIValue() for node in graph.findAllNodes("prim::Constant"))
+        held = _memory(filter(torch.is_tensor, values))
+        held -= _memory(state)
+        return next((place(frame) for tensor, frame in self._writes if held & _memory([tensor])), None)
+
+    def is_varying(self, tensor: torch.Tensor) -> bool:
+        return tensor not in self._fixed or self._fixed[tensor] != tensor._version
+
+    def _freeze(self, tensors: list[torch.Tensor]) -> None:
+        if any(map(self.is_varying, tensors)):
+            self._escape()
+            return
+        for tensor in tensors:
+            frame = users_frame()
+            self.frozen_sizes.setdefault(place(frame), set()).update(self._from_sizes.get(tensor, ()))
+            if self._guards:
+                self._guards.add("size", tensor, frame)
+
+    def _guard_reading(self, name: str, tensor: torch.Tensor) -> None:
+        """These give Python values that never were tensors."""
+        caller = Path(_caller())
+        # torch's layers take unbatched inputs too. BatchNorm does not, and a guard would prevent its fusion.
+        chooses_by_rank = caller.parent == TORCH / "nn" / "modules" and caller.stem != "batchnorm"
+        if not self._guards or (is_library(str(caller)) and not (chooses_by_rank and name == "dim")):
+            return
+        if name == "stride":
+            for size in tensors_in(tensor.shape).values():
+                self._guards.add("size", size, users_frame())
+        elif not tensor.is_quantized:
+            self._guards.add(_ASPECTS[name], tensor, users_frame())
+
+    def _escape(self) -> None:
+        if (line := place(users_frame())) not in self.escapes:
+            self.escapes.append(line)
+
+
+def _memory(tensors: Iterable[torch.Tensor]) -> set[int]:
+    return {each.untyped_storage().data_ptr() for each in tensors if each.layout is torch.strided} - {0}
+
+
+def _caller() -> str:
+    return next(file for frame in stack() if (file := frame.f_code.co_filename) not in _RELAYS)
+
+
+def _is_alias(one: torch.Tensor, other: torch.Tensor) -> bool:
+    with untraced():
+        return one.is_set_to(other)
+
+
+def _sizes_result_by_values(operation: _Operation) -> bool:
+    name, args, varying, varying_others = (
+        operation.name,
+        operation.args,
+        operation.varying,
+        operation.varying_others,
+    )
+    if name == "__getitem__":
+        indices = args[1] if isinstance(args[1], tuple) else (args[1],)
+        bounds = operands_of([index for index in indices if isinstance(index, slice)], {})
+        return any(
+            tensor.dtype in (torch.bool, torch.uint8) or any(tensor is bound for bound in bounds)
+            for tensor in varying_others
+        )
+    if sizes_follow_values(name) or name == "arange" or (name == "where" and len(args) == 1):
+        return bool(varying)
+    return bool(varying_others and _sizes_follow_arguments(name))
+
+
+def _is_mask(value: Any) -> bool:
+    return isinstance(value.type(), torch.TensorType) and value.type().scalarType() in ("Bool", "Byte")
+
+
+def _is_scalar(tensor: torch.Tensor) -> bool:
+    with untraced():
+        return tensor.numel() == 1
+
+
+def _uses_in_trace(tensor: torch.Tensor) -> int:
+    return len(_C._get_value_trace(tensor).uses())

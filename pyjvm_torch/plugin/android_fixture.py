@@ -1,0 +1,273 @@
+"""Sets Robolectric up as an Android build would, and lets Python call into a running application."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pyjvm_torch import jvm
+from pyjvm_torch.android import apk, devices, model_calls
+from pyjvm_torch.android.building import manifest
+from pyjvm_torch.android.building.assembly import Assembly
+from pyjvm_torch.android.building.compiling.discovery import class_files
+from pyjvm_torch.android.screen import PHONE, Screen
+from pyjvm_torch.errors import Error, JavaError, SetupError, UsageError
+from pyjvm_torch.plugin.junit import JUnit, built
+from pyjvm_torch.project.packing import Packing
+from pyjvm_torch.toolchain import android, host, jars, java
+
+__tracebackhide__ = True
+
+_OPENED = (
+    "java.io",
+    "java.lang",
+    "java.net",
+    "java.security",
+    "java.text",
+    "java.util",
+    "jdk.internal.access",
+)
+JVM_OPTIONS = [
+    # Gradle and Surefire run tests with assertions on, too.
+    "-ea",
+    # Tests are short, and the optimising compiler would take a third of their CPU time.
+    "-XX:TieredStopAtLevel=1",
+    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
+]
+
+_APK = "app.apk"
+_Result = TypeVar("_Result")
+
+
+def properties(sdk: int, scratch: Path) -> dict[str, str]:
+    jars_folder = android.instrumented_framework(sdk).parent
+    # Robolectric opens the jar by its URL without decoding that, and so misses one with a space or an accent.
+    if "%" in jars_folder.as_uri():
+        link = Path(tempfile.mkdtemp(dir=scratch), "framework")
+        link.symlink_to(jars_folder, target_is_directory=True)
+        jars_folder = link
+    return {
+        "robolectric.offline": "true",
+        "robolectric.dependency.dir": str(jars_folder),
+        "robolectric.graphicsMode": "NATIVE",
+        "robolectric.logging": "stdout",
+        "pyjvm.android.sdk": str(sdk),
+        "pyjvm.android.shared": ",".join(_shared_classes()),
+    }
+
+
+def is_shared(class_name: str) -> bool:
+    """Whether the class is the same inside the sandbox and outside."""
+    return class_name.startswith("java.") or class_name in _shared_classes()
+
+
+@functools.cache
+def _shared_classes() -> list[str]:
+    """The desktop classes, but for those that mention Android: they must see the sandbox's Android."""
+    return [
+        file_name.removesuffix(".class").replace("/", ".")
+        for entry in host.classpath()
+        for file_name, content in class_files(entry)
+        if b"android/" not in content and "/torchvision/" not in file_name
+    ]
+
+
+def classpath(sdk: int, scratch: Path) -> list[Path]:
+    """Our Robolectric plugins, and the settings that the Android Gradle plugin would write."""
+    runtime = java.find()
+    if runtime.version < (needed := android.java_needed(sdk)):
+        raise SetupError(
+            f"Android's API level {sdk} needs Java {needed}, but {runtime.home} is Java {runtime.version}.",
+            "Set JAVA_HOME to a newer JDK.",
+        )
+    settings = scratch / "robolectric" / "com" / "android" / "tools" / "test_config.properties"
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    paths = {"android_merged_manifest": scratch / manifest.NAME, "android_resource_apk": scratch / _APK}
+    settings.write_text("".join(f"{key}={path.as_uri()}\n" for key, path in paths.items()))
+    plugins = built("android", [*jars.pinned("junit"), *jars.pinned("robolectric")])
+    screen = built(
+        "screen",
+        [plugins[0], JUnit.classes()[0], *jars.pinned("junit"), *android.classpath(sdk, for_compilers=True)],
+    )
+    return [scratch / "robolectric", *plugins, *screen]
+
+
+def install(
+    folder: Path,
+    app: Assembly | None,
+    package: str,
+    sdk: int,
+    assets: Path | None,
+    aars: Sequence[Path],
+    packing: Packing,
+) -> None:
+    """Put the manifest and the APK where Robolectric looks. With no ``app``, they hold only the assets."""
+    if app:
+        shutil.copyfile(app.manifest, folder / manifest.NAME)
+        shutil.copyfile(app.resources, folder / _APK)
+    else:
+        (folder / manifest.NAME).write_text(
+            f'<manifest xmlns:android="{manifest.ANDROID}" package="{package}">'
+            f'<uses-sdk android:targetSdkVersion="{sdk}"/><application/></manifest>',
+            encoding="utf-8",
+        )
+        apk.write_empty(folder / _APK, package, sdk)
+    apk.add_assets(folder / _APK, assets, aars, packing)
+
+
+def warming_up(junit: JUnit, sdk: int, scratch: Path, *, with_activity: bool) -> Callable[[], None]:
+    """A function that boots Robolectric's sandbox, which later tests then share."""
+
+    def boot() -> None:
+        (folder := scratch / "empty").mkdir()
+        install(folder, None, manifest.DEFAULT_PACKAGE, sdk, None, (), Packing())
+        paths = ((folder / name).as_uri() for name in (manifest.NAME, _APK))
+        junit.jclass("pyjvm.screen.WarmUpTest").run(*paths, with_activity)
+
+    return boot
+
+
+class Sandbox:
+    """A running Android application: what the ``pyjvm_android`` fixture gives."""
+
+    def __init__(self, junit: JUnit, why_no_screens: str, explain: Callable[[str], Error | None]) -> None:
+        """``explain`` gives the compile error behind a Java stack trace, if there is one."""
+        self._explain = explain
+        self.screen: Screen | None = None
+        self.camera = devices.Camera(self)
+        self.microphone = devices.Microphone(self)
+        self.sensors = devices.Sensors(self)
+        self._has_used_devices = False
+        self._junit = junit
+        self._why_no_screens = why_no_screens
+        self._environment: Any = None
+        self._loader: Any = None
+
+    @property
+    def context(self) -> Any:
+        """The application's ``Context``."""
+        return self.jclass("org.robolectric.RuntimeEnvironment").getApplication()
+
+    @property
+    def model_calls(self) -> model_calls.ModelCalls:
+        """The app's calls of a model in this test, each with ``method``, ``inputs`` and ``result``."""
+        return model_calls.ModelCalls()
+
+    def devices(self) -> Any:
+        self._has_used_devices = True
+        return self.jclass("pyjvm.screen.Devices").current()
+
+    def bitmap(self, path: str | os.PathLike[str]) -> Any:
+        """An image file as a ``Bitmap``, decoded by Android's own decoder."""
+        content = Path(path).read_bytes()
+        bitmap = self.jclass("android.graphics.BitmapFactory").decodeByteArray(content, 0, len(content))
+        if bitmap is None:
+            raise UsageError(f"Android cannot decode {path}.", "Give a JPEG, PNG or WebP image.")
+        return bitmap
+
+    def launch(
+        self,
+        activity: str = "",
+        *,
+        extras: Mapping[str, str | bool | int | float] = {},
+        permissions: Sequence[str] = (),
+        qualifiers: str = PHONE,
+    ) -> Screen:
+        """Start an activity, by default the launcher's. The application is restarted after the test."""
+        if self._why_no_screens:
+            raise UsageError(self._why_no_screens)
+        if self.screen:
+            self.screen.close()
+        self.screen = Screen(self, qualifiers, [permissions] if isinstance(permissions, str) else permissions)
+        self.screen.launch(activity, extras)
+        return self.screen
+
+    def on_main_thread(self, function: Callable[[], _Result]) -> _Result:
+        """Call ``function`` on Android's main thread, and return its result."""
+        import jpype
+
+        result: concurrent.futures.Future[_Result] = concurrent.futures.Future()
+
+        def run() -> None:
+            try:
+                with jvm.java_errors():
+                    result.set_result(function())
+            except BaseException as error:
+                result.set_exception(error)
+
+        if self._environment.isMainThread():
+            run()
+        else:
+            self._environment.execute(jpype.JProxy("java.lang.Runnable", dict={"run": run}))
+        error = result.exception()
+        self.raise_crash()
+        if isinstance(error, JavaError):
+            raise (self._explain(error.java_stack) or error).with_traceback(None)
+        return result.result()
+
+    def raise_crash(self) -> None:
+        """Raise the exception of which one of the app's threads has died, if any."""
+        if self._environment is not None and (thrown := self._incidents.FAILURES.poll()):
+            raise jvm.translate(thrown)
+
+    @functools.cached_property
+    def _incidents(self) -> Any:
+        return self._junit.jclass("pyjvm.junit.Incidents")
+
+    def screenshot(self) -> bytes | None:
+        return self._for_report(self.screen.png) if self.screen else None
+
+    def lacks(self) -> list[str]:
+        """A sentence for each input that the app has asked for, and the test has not given."""
+        return (self._for_report(self.screen.lacks) if self.screen else None) or []
+
+    def _for_report(self, look: Callable[[], _Result]) -> _Result | None:
+        """The report of a failed test must not fail itself, or hang."""
+        with contextlib.suppress(Error):
+            return look() if self._environment.becomesIdle() else None
+        return None
+
+    def jclass(self, name: str) -> Any:
+        import jpype
+
+        with jvm.java_errors():
+            return jpype.JClass(name, loader=self._loader)
+
+    def begin_test(self) -> None:
+        model_calls.recorder().start()
+        self.resume()
+
+    def end_test(self) -> None:
+        model_calls.recorder().stop()
+        if self._has_used_devices:
+            self.pause()
+
+    def resume(self) -> None:
+        import jpype
+
+        if self._environment is None:
+            self._incidents.FAILURES.clear()
+            with jvm.java_errors():
+                environment = self._junit.jclass("pyjvm.android.Environment")(self._junit.loader)
+                self._loader = environment.loader()
+            self._environment = environment
+            # Robolectric finds its native libraries and fonts through this.
+            jpype.JClass("java.lang.Thread").currentThread().setContextClassLoader(self._loader)
+
+    def pause(self) -> None:
+        screen, self.screen, self._has_used_devices = self.screen, None, False
+        if self._environment is None:
+            return
+        try:
+            if screen and self._environment.becomesIdle():
+                screen.close()
+        finally:
+            environment, self._environment = self._environment, None
+            environment.close()

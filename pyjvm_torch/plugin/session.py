@@ -1,0 +1,243 @@
+"""One pytest session's Java: its code, assets and class loaders, each prepared on first use."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pyjvm_torch import jvm
+from pyjvm_torch.android.building.assembly import Assembly
+from pyjvm_torch.android.building.compiling.builder import NEEDS_ANDROID
+from pyjvm_torch.errors import Error, JavaError, UsageError
+from pyjvm_torch.plugin import android_fixture, assets, report, warmup
+from pyjvm_torch.plugin.code import Code
+from pyjvm_torch.plugin.execution import Execution
+from pyjvm_torch.plugin.junit import JUnit, Test
+from pyjvm_torch.plugin.settings import Settings
+from pyjvm_torch.project.source import Source
+from pyjvm_torch.project.walk import files_in
+from pyjvm_torch.terminal import printable
+from pyjvm_torch.toolchain import progress, tools
+
+__tracebackhide__ = True
+
+_MISSING_CLASS = re.compile(r"(?:ClassNotFoundException|NoClassDefFoundError): (?:couldn't load )?([\w$./]+)")
+_MAY_BE_A_GAP = re.compile(r"NotFoundException|NoClassDefFoundError|_Impl\b|Hilt")
+_USES_ROBOLECTRIC = re.compile("Robolectric|AndroidJUnit4")
+_USES_ANDROID = re.compile(r"\bandroidx?\.")
+_DEVICE_TESTS = re.compile(r"/src/android(Instrumented|Device)?Test\w*/")
+
+
+class Project:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self.settings = settings
+        self.code = Code(settings)
+        # None until Java is first used.
+        self.needs: warmup.Needs | None = None
+        self.started_sandbox: android_fixture.Sandbox | None = None
+        self._config = config
+        self._failed: dict[str, Error] = {}
+        self._will_use_android = self._will_load_a_model = False
+        self._has_started_runtime = False
+        self._cleanup = contextlib.ExitStack()
+        config.add_cleanup(self._cleanup.close)
+
+        with self._uncaptured():
+            terminal = self._cleanup.enter_context(open(os.dup(2), "w", errors="replace"))  # noqa: PTH123, SIM115
+        self._cleanup.enter_context(progress.shown_on(terminal))
+        self._cleanup.callback(jvm.set_class_finder, jvm.set_class_finder(self._find_class))
+        self._set_property("pyjvm.target", str(settings.target))
+        self._set_property("pyjvm.runtime", str(settings.runtime))
+        folders = (f"{device}={local}" for device, local in settings.device_folders.items())
+        self._set_property("pyjvm.deviceFolders", "\n".join(folders))
+        if not jvm.is_running():
+            jvm.configure(options=android_fixture.JVM_OPTIONS)
+
+    def _uncaptured(self) -> contextlib.AbstractContextManager[None]:
+        capture: Any = self._config.pluginmanager.get_plugin("capturemanager")
+        return capture.global_and_fixture_disabled() if capture else contextlib.nullcontext()
+
+    def _set_property(self, name: str, value: str) -> None:
+        self._cleanup.callback(jvm.set_property, name, jvm.set_property(name, value))
+
+    @contextlib.contextmanager
+    def _once(self, step: str) -> Iterator[None]:
+        """So that an export or a download that failed is not tried again for each test."""
+        if step in self._failed:
+            raise self._failed[step].with_traceback(None)
+        try:
+            yield
+        except Error as error:
+            self._failed[step] = error
+            raise error.with_traceback(None) from None
+
+    @cached_property
+    def assets(self) -> Path:
+        if not self.settings.assets and not self.settings.app:
+            raise UsageError("No assets are configured.", "Name their folder in the ini key pyjvm_assets.")
+        scratch = tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True)
+        with self._once("assets"):
+            folder = assets.prepare(self.settings, Path(self._cleanup.enter_context(scratch)))
+        self._set_property("pyjvm.assets", str(folder))
+        return folder
+
+    def asset(self, name: str | os.PathLike[str]) -> Path:
+        if not (self.assets / name).is_file():
+            present = [file.relative_to(self.assets).as_posix() for file in files_in(self.assets)]
+            nearest = ", ".join(difflib.get_close_matches(os.fspath(name), present, cutoff=0)) or "none"
+            raise UsageError(f"pyjvm_assets has no {os.fspath(name)!r}. The nearest names: {nearest}.")
+        return self.assets / name
+
+    @cached_property
+    def _services(self) -> warmup.Services:
+        with self._once("tools"):
+            self.needs = self.code.needs
+        services = warmup.services_for(self.needs)
+        self._cleanup.callback(services.close)
+        return services
+
+    def start_runtime(self) -> None:
+        """Ahead of the first load, so that it starts beside the rest, and an install shows its progress."""
+        if not self._has_started_runtime and not self._config.getoption("collectonly"):
+            self._has_started_runtime = True
+            services = self._services
+            with self._uncaptured():
+                services.start_runtime()
+
+    def _run_compiler(self, tool: tools.Tool, arguments: Sequence[str], scratch: Path) -> tuple[int, str]:
+        return self._services.compilers.run(tool, arguments, scratch, self._start_while_compiling)
+
+    def _start_while_compiling(self) -> None:
+        if self._will_load_a_model:
+            self.start_runtime()
+        if self._will_use_android:
+            # Only now: with nothing to wait for, the first test boots it sooner by itself.
+            self._services.boot_android()
+
+    @cached_property
+    def _assembly(self) -> Assembly | None:
+        with self._once("resources"):
+            return self.code.assemble(self._run_compiler)
+
+    @cached_property
+    def _junit(self) -> JUnit:
+        """JUnit, with the assets and resources in place: no code of the project's may run without them."""
+        services, app = self._services, self._assembly
+        folder = self.assets if self.settings.assets or self.settings.app else None
+        with self._once("tools"):
+            if sdk := self.settings.android_sdk:
+                archives, packing = list(self.code.archives.values()), assets.packing_of(self.settings)
+                android_fixture.install(
+                    services.scratch, app, self.settings.application_id, sdk, folder, archives, packing
+                )
+            services.junit.add([*([app.r_classes] if app else []), *self.code.local_libraries])
+        return services.junit
+
+    def _compile(self, source: Source | None) -> None:
+        try:
+            services, app, classes = self._services, self._assembly, []
+            if not self.code.is_built(source):
+                with self._once("tools"):
+                    more = [app.r_classes] if app else []
+                    classes = self.code.build(source, services, more, self._run_compiler).classpath
+        finally:
+            if self.needs:
+                self._services.compilers.dismiss()
+        if self._will_load_a_model:
+            self.start_runtime()
+        self._junit.add(classes)
+        if error := self.code.error_in(source):
+            raise error
+
+    def tests_in(self, path: Path) -> dict[str, list[Test]]:
+        """The tests of each class in a file."""
+        source = self.code.possible_tests[path]
+        with self._once("tools"):
+            self._will_load_a_model |= self.code.may_load_a_model(source)
+        if not self._config.getoption("collectonly"):
+            self._will_use_android = any(_USES_ROBOLECTRIC.search(each.text) for each in self.code.wanted)
+        self._compile(source)
+        found: dict[str, list[Test]] = {}
+        names = self.code.classes_in(source, self._junit.classes_of)
+        for name in names if self._is_device_test(source) else ():
+            self._junit.loader.addDeviceTest(name)
+        for name in names:
+            if not any(test.class_name == name for tests in found.values() for test in tests):
+                try:
+                    found[name] = self._junit.tests_of(name)
+                except JavaError as error:
+                    raise Error(self.describe([(name, error.java_stack)]).text) from None
+        return {name: tests for name, tests in found.items() if tests}
+
+    def _is_device_test(self, source: Source) -> bool:
+        """One that never reaches Android's classes gives the same result, sooner, without them."""
+        return (
+            bool(self.settings.android_sdk)
+            and bool(_DEVICE_TESTS.search(source.path.as_posix()))
+            and any(_USES_ANDROID.search(each.text) for each in self.code.index.reach([source]))
+        )
+
+    def describe(self, failures: Sequence[tuple[str, str]]) -> report.Failure:
+        """Java's failures as text, with the reason for a missing class if the build knows it."""
+        index, traces = self.code.index, "\n".join(trace for _, trace in failures)
+        failure = report.describe(
+            failures, index, self.settings.base, trim=not self._config.getoption("fulltrace")
+        )
+        error = self._compile_error_behind(traces)
+        reasons = [str(error)] if error else self.code.gaps() if _MAY_BE_A_GAP.search(traces) else []
+        return failure._replace(text="\n".join([failure.text, *map(printable, reasons)]))
+
+    def _compile_error_behind(self, trace: str) -> Error | None:
+        missing = (
+            self.code.index.declaring(name.replace("/", ".")) for name in _MISSING_CLASS.findall(trace)
+        )
+        return next(filter(None, map(self.code.error_in, missing)), None)
+
+    def execute(self, class_name: str, keys: list[str]) -> Execution:
+        if self.started_sandbox:
+            # Android has one main thread, which the class may need.
+            self.started_sandbox.pause()
+        self._services.wait()
+        return self._junit.execute(class_name, keys, records_calls=bool(self.settings.android_sdk))
+
+    @property
+    def sandbox(self) -> android_fixture.Sandbox:
+        """The running Android application that Python tests call into."""
+        if not self.settings.android_sdk:
+            raise UsageError(f"Android is off. {NEEDS_ANDROID}")
+        if self.started_sandbox is None:
+            self._will_use_android = True
+            self._will_load_a_model |= bool(self.settings.app and self._services.needs.loads_models)
+            self._compile(None)
+            self._services.wait()
+            self.started_sandbox = android_fixture.Sandbox(
+                self._junit, self._why_no_screens(), self._compile_error_behind
+            )
+            self._cleanup.callback(self.started_sandbox.pause)
+            self.started_sandbox.begin_test()
+        self.started_sandbox.resume()
+        return self.started_sandbox
+
+    def _why_no_screens(self) -> str:
+        if not self.settings.app:
+            return "An activity needs the app's manifest and resources. Set pyjvm_app to its Gradle module."
+        return "" if self._assembly else "\n".join(self.code.gaps())
+
+    def _find_class(self, name: str) -> Any:
+        name = self.code.index.binary_name(name)
+        self._compile(self.code.index.declaring(name))
+        is_known = self._junit.loader.getResource(name.replace(".", "/") + ".class")
+        if not is_known and not name.startswith("android."):
+            return None
+        if name.startswith("android.") or (self.settings.android_sdk and not android_fixture.is_shared(name)):
+            return self.sandbox.jclass(name)
+        return self._junit.jclass(name)

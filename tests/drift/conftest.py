@@ -1,9 +1,0 @@
-import pytest
-
-from pyjvm_torch.checking.isolation import isolated
-
-
-@pytest.fixture(autouse=True)
-def as_in_an_export():
-    with isolated():
-        yield

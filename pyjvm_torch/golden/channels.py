@@ -1,0 +1,202 @@
+"""The channel error, which says how far the worst part of an output is from what it should be.
+
+A channel is everything at one index of one axis, over all calls. Its error is its RMS difference from the
+expected values, divided by their standard deviation. So 0 is exact, and a channel that has become constant
+has an error of at least 1, however small its values are beside those of other channels. A cosine over the
+whole output would hide that.
+
+Nothing tells us which axis holds the channels, so every axis is tried that has the same size in all calls.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# With fewer values, a standard deviation is often several times too small by chance.
+FEWEST_VALUES = 16
+_FEWEST_VALUES_TO_BE_CONSTANT = 8
+# A channel that varies by less than this fraction of its mean varies only by rounding.
+_ROUNDING = 1e-4
+# A constant channel with a smaller error than this had next to nothing to lose.
+_LEAST_ERROR_OF_A_DEAD_CHANNEL = 0.5
+
+_Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One channel and its error. `axis` is None for the output as a whole."""
+
+    axis: int | None
+    index: int
+    error: float
+    became_constant: float | None = None
+    """The one value that the channel now has, if it used to vary."""
+    became_nan: bool = False
+    """Whether it has NaN or infinity where a finite value was expected."""
+
+    @property
+    def dead(self) -> bool:
+        return self.became_nan or self.became_constant is not None
+
+    @property
+    def name(self) -> str:
+        return "the whole output" if self.axis is None else f"channel {self.index} of axis {self.axis}"
+
+    def __str__(self) -> str:
+        if self.became_nan:
+            return f"{self.name} has NaN or infinity in place of finite values"
+        if self.became_constant is not None:
+            return f"{self.name} used to vary and is now always {self.became_constant:.4g}"
+        return f"{self.name} has an error of {self.error:.2g}"
+
+
+class ChannelErrors:
+    """The errors of one output's channels. It keeps a few sums for each channel, and none of the values."""
+
+    def __init__(self) -> None:
+        self._whole = _Sums(None, 1)
+        # The keys are a rank and an axis. None marks an axis whose size has varied.
+        self._axes: dict[tuple[int, int], _Sums | None] = {}
+
+    def add(self, actual: ArrayLike, expected: ArrayLike) -> None:
+        """Takes in one call's output. The two shapes must be equal, but may vary between calls."""
+        got, wanted = np.asarray(actual), np.asarray(expected)
+        if got.shape != wanted.shape:
+            raise ValueError(
+                f"The shapes {got.shape} and {wanted.shape} differ, so their channels cannot be paired."
+            )
+        if not wanted.size:
+            return
+        terms = _Terms(got, wanted)
+        self._whole.add(terms)
+        for axis, size in enumerate(wanted.shape):
+            key = wanted.ndim, axis
+            if key not in self._axes:
+                self._axes[key] = _Sums(axis, size)
+            sums = self._axes[key]
+            if sums is None or sums.size != size:
+                self._axes[key] = None
+            elif size > 1:
+                sums.add(terms)
+
+    def worst(self) -> Channel:
+        """The channel with the largest error. Those with fewer than `FEWEST_VALUES` count only together."""
+        candidates = [sums.worst() for sums in self._judged(FEWEST_VALUES)]
+        return max(candidates, key=lambda channel: channel.error)
+
+    def dead(self) -> list[Channel]:
+        """The channels that were alive and are now constant or NaN, along the axis that fits them best."""
+        whole = self._whole.dead()
+        if whole and self._whole.broken[0] in (0, self._whole.count[0]):
+            return whole
+        found = [(sums.dead(), sums.size) for sums in self._judged(1) if sums.axis is not None]
+        found = [(channels, size) for channels, size in found if channels]
+        return min(found, key=lambda each: len(each[0]) / each[1])[0] if found else whole
+
+    def mean_square(self) -> float:
+        """The mean of the channels' squared errors, on the worst axis. It is steadier than `worst`."""
+        return max(float(np.mean(np.square(sums.errors()))) for sums in self._judged(FEWEST_VALUES))
+
+    def _judged(self, fewest_values: int) -> list[_Sums]:
+        axes = [
+            sums for sums in self._axes.values() if sums is not None and sums.count.max() >= fewest_values
+        ]
+        return [*axes, self._whole]
+
+
+class _Terms:
+    """What each value of one call adds to the sums. It is worked out once for all axes."""
+
+    def __init__(self, actual: NDArray[Any], expected: NDArray[Any]) -> None:
+        self.actual = actual
+        self.expected = expected.astype(np.float64)
+        self.zero = expected == 0
+        self.finite: NDArray[np.bool_] | None = None
+        self.broken: NDArray[np.bool_] | None = None
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.difference = actual - self.expected
+        if not np.isfinite(self.difference).all():
+            self.finite = np.isfinite(expected)
+            self.broken = self.finite & ~np.isfinite(actual)
+            # An expected infinity, as in a mask, must stay. Anything may take the place of an expected NaN.
+            excused = np.isnan(expected) | (actual == expected)
+            self.difference = np.where(
+                excused, 0, np.where(np.isnan(self.difference), np.inf, self.difference)
+            )
+            self.expected = np.where(self.finite, self.expected, 0)
+
+
+class _Sums:
+    """The running sums of the channels along one axis."""
+
+    def __init__(self, axis: int | None, size: int) -> None:
+        self.axis, self.size = axis, size
+        self.count, self.zeros, self.broken, self.total, self.squares, self.squared_differences = np.zeros(
+            (6, size)
+        )
+        self.lowest, self.highest = np.full(size, np.inf), np.full(size, -np.inf)
+
+    def add(self, terms: _Terms) -> None:
+        actual, expected, difference = map(self._by_channel, (terms.actual, terms.expected, terms.difference))
+        if terms.finite is None or terms.broken is None:
+            self.count += expected.size // self.size
+        else:
+            self.count += self._by_channel(terms.finite).sum((0, 2))
+            self.broken += self._by_channel(terms.broken).sum((0, 2))
+        if terms.zero.any():
+            self.zeros += self._by_channel(terms.zero).sum((0, 2))
+        self.total += np.einsum("acb->c", expected)
+        self.squares += np.einsum("acb,acb->c", expected, expected)
+        self.squared_differences += np.einsum("acb,acb->c", difference, difference)
+        # Once each channel has shown two values, none can be constant.
+        if (self.lowest >= self.highest).any():
+            self.lowest = np.fmin(self.lowest, np.fmin.reduce(actual, (0, 2)))
+            self.highest = np.fmax(self.highest, np.fmax.reduce(actual, (0, 2)))
+
+    def errors(self) -> _Floats:
+        errors: _Floats = np.sqrt(self.squared_differences / np.maximum(self.count, 1)) / self._scales()
+        return np.where(np.isnan(errors), np.inf, errors)
+
+    def worst(self) -> Channel:
+        errors = self.errors()
+        return self._channel(int(errors.argmax()), errors, self._became_constant(errors))
+
+    def dead(self) -> list[Channel]:
+        errors = self.errors()
+        constant = self._became_constant(errors)
+        return [
+            self._channel(int(index), errors, constant)
+            for index in np.flatnonzero(constant | (self.broken > 0))
+        ]
+
+    def _by_channel(self, values: NDArray[Any]) -> NDArray[Any]:
+        before = 1 if self.axis is None else int(np.prod(values.shape[: self.axis]))
+        return values.reshape(before, self.size, -1)
+
+    def _deviations(self) -> tuple[_Floats, _Floats]:
+        """The size of each channel's expected mean, and its standard deviation, or 0 if it is constant."""
+        count = np.maximum(self.count, 1)
+        mean = np.abs(self.total / count)
+        deviation = np.sqrt(np.maximum(self.squares / count - mean**2, 0))
+        return mean, np.where(deviation > _ROUNDING * mean, deviation, 0)
+
+    def _scales(self) -> _Floats:
+        """What each channel's difference is divided by. It is never 0."""
+        mean, deviation = self._deviations()
+        scales = np.where(deviation > 0, deviation, mean)
+        # A channel that is mostly 0, as behind a ReLU, has shown too little of its own range.
+        typical = np.median(scales[scales > 0]) if scales.any() else 1.0
+        return np.where((self.zeros > self.count / 2) | (scales == 0), np.maximum(scales, typical), scales)
+
+    def _became_constant(self, errors: _Floats) -> NDArray[np.bool_]:
+        varied = (self._deviations()[1] > 0) & (self.count >= _FEWEST_VALUES_TO_BE_CONSTANT)
+        return varied & (self.lowest == self.highest) & (errors >= _LEAST_ERROR_OF_A_DEAD_CHANNEL)
+
+    def _channel(self, index: int, errors: _Floats, constant: NDArray[np.bool_]) -> Channel:
+        value = float(self.lowest[index]) if constant[index] else None
+        return Channel(self.axis, index, float(errors[index]), value, bool(self.broken[index]))

@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pyjvm_torch.cli.options import show
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.toolchain import cache, jars, java, native, runtimes
+from pyjvm_torch.toolchain.logins import hide_passwords
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         "JPype": _jpype,
         "Java": _java,
         "cache": _cache,
-        "Maven": lambda: jars.hide_passwords(", ".join(jars.repositories())),
+        "Maven": lambda: ", ".join(map(hide_passwords, jars.repositories())),
         "jars": _jars,
         "runtimes": _runtimes,
         "C++": _compiler,

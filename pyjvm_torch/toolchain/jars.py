@@ -10,7 +10,6 @@ from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import cache
 from pyjvm_torch.toolchain.maven import repositories as maven
 from pyjvm_torch.toolchain.maven.repositories import MIRROR_VARIABLE as MIRROR_VARIABLE
-from pyjvm_torch.toolchain.maven.repositories import hide_passwords as hide_passwords
 
 PINS = Path(__file__).with_name("pins")
 

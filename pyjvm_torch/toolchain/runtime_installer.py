@@ -23,7 +23,7 @@ from rattler import exceptions
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.processes import die_with_parent
 from pyjvm_torch.toolchain import cache, runtimes
-from pyjvm_torch.toolchain.jars import hide_passwords
+from pyjvm_torch.toolchain.logins import hide_passwords
 from pyjvm_torch.toolchain.runtimes import Build, NoBuild
 
 _FETCH_ERRORS = (exceptions.GatewayError, exceptions.InstallerError, exceptions.InvalidChannelError)
@@ -106,7 +106,7 @@ class _Installation:
     async def _fill(self, folder: str, specs: Sequence[str], foreign: rattler.Subdir | None) -> None:
         try:
             records = await rattler.solve(
-                [os.environ.get(runtimes.CHANNEL_VARIABLE) or "conda-forge"],
+                [runtimes.conda_channel()],
                 specs,
                 # PyTorch 1.10 imports pkg_resources, which later versions drop.
                 constraints=["setuptools <81"],
@@ -145,7 +145,7 @@ class _Installation:
             text=True,
             errors="replace",
         )
-        said = hide_passwords(done.stdout.strip()[-2000:])
+        said = hide_passwords(done.stdout.strip())[-2000:]
         if done.returncode and "No matching distribution" in said and "Retrying" not in said:
             raise self._no_build(f"Neither conda-forge nor PyPI has one:\n{said}")
         if done.returncode:

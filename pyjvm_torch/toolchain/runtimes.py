@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.targets import Family, Runtime, Target
 from pyjvm_torch.toolchain import cache
+from pyjvm_torch.toolchain.logins import Address
 
 CHANNEL_VARIABLE = "PYJVM_TORCH_CONDA_CHANNEL"
 # The installer's exit status when there is no such build.
@@ -72,6 +73,10 @@ _OTHERWISE_FOR_ARM = {
 
 class NoBuild(SetupError):
     """There is no build of the release for this operating system and processor."""
+
+
+def conda_channel() -> str:
+    return Address.parse(os.environ.get(CHANNEL_VARIABLE) or "conda-forge").with_login
 
 
 def build_for(target: Target | str, runtime: Runtime = Runtime.RELEASE) -> Build:

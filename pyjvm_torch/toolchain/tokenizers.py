@@ -10,7 +10,7 @@ from pathlib import Path
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.targets import Family, Target
 from pyjvm_torch.toolchain import cache
-from pyjvm_torch.toolchain.jars import hide_passwords
+from pyjvm_torch.toolchain.logins import hide_passwords
 
 # By ExecuTorch's release. Its wheels ask only for a version at least as new, which says nothing of the AAR.
 _VERSIONS = {"1.0.1": "1.0.1", "1.1.0": "1.1.0", "1.2.0": "1.2.0", "1.3.1": "1.3.0", "1.4.1": "1.4.1"}
@@ -37,7 +37,7 @@ def library(release: str, python: str, machine: str) -> Path:
         if done.returncode:
             raise SetupError(
                 f"Cannot install pytorch-tokenizers {version}, the tokenizer of ExecuTorch {release}. Check "
-                f"the network and pip's settings. pip said:\n{hide_passwords(done.stderr.strip()[-2000:])}"
+                f"the network and pip's settings. pip said:\n{hide_passwords(done.stderr.strip())[-2000:]}"
             )
 
     folder = cache.entry("tokenizers", f"{version}-python{python}-{machine}", install)

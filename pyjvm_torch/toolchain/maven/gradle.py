@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.toolchain import cache, java, progress, tools
+from pyjvm_torch.toolchain import cache, java, progress, runtimes, tools
+from pyjvm_torch.toolchain.logins import hide_passwords
 
 VERSION = "9.3.1"
 _NEEDS_JAVA = 17
@@ -31,7 +32,9 @@ def _install(prefix: Path) -> None:
 
     async def download() -> None:
         records = await rattler.solve(
-            ["conda-forge"], [f"gradle =={VERSION}"], virtual_packages=rattler.VirtualPackage.detect()
+            [runtimes.conda_channel()],
+            [f"gradle =={VERSION}"],
+            virtual_packages=rattler.VirtualPackage.detect(),
         )
         # Without the JDK that it asks for: the system's is the one that trusts this network's certificates.
         alone = [record for record in records if record.name.normalized == "gradle"]
@@ -43,7 +46,8 @@ def _install(prefix: Path) -> None:
     except Exception as error:
         # rattler's exceptions have no base class of their own.
         raise SetupError(
-            f"Cannot install Gradle {VERSION} from conda-forge: {error}", "Check the network."
+            f"Cannot install Gradle {VERSION} from conda-forge: {hide_passwords(error)}",
+            f"Check the network, or name a mirror in {runtimes.CHANNEL_VARIABLE}.",
         ) from error
 
 
@@ -86,5 +90,6 @@ def run(
                 lines.append(line)
                 on_line(line)
             if process.wait() != 0:
-                raise SetupError(f"Gradle failed on {runner.home}:\n{''.join(lines[-_LINES_SHOWN:])}")
+                said = hide_passwords("".join(lines[-_LINES_SHOWN:]))
+                raise SetupError(f"Gradle failed on {runner.home}:\n{said}")
         return json.loads((folder / "answer.json").read_bytes())

@@ -9,10 +9,11 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import progress
+from pyjvm_torch.toolchain.logins import Address, hide_passwords, split_addresses
 from pyjvm_torch.toolchain.maven import gradle
 from pyjvm_torch.toolchain.maven.settings import Login, Remote, Settings
 
@@ -50,7 +51,7 @@ def configured(extra: Sequence[str] = ()) -> list[Repository]:
     def named(url: str) -> Remote:
         return next((each for each in own if each.url.rstrip("/") == url.rstrip("/")), Remote("", url))
 
-    if words := os.environ.get(MIRROR_VARIABLE, "").replace(",", " ").split():
+    if words := split_addresses(os.environ.get(MIRROR_VARIABLE, "")):
         chosen = [settings.mirror(known[word]) if word in known else named(word) for word in words]
     else:
         usual = [each for each in known.values() if all(each.id != other.id for other in own)]
@@ -65,10 +66,9 @@ def configured(extra: Sequence[str] = ()) -> list[Repository]:
 def _with_login(remote: Remote, settings: Settings) -> Repository:
     if folder := _local_path(remote.url):
         return Repository(remote.id, folder.as_uri(), Login(), remote.is_blocked)
-    parts = urlsplit(remote.url)
-    in_address = parts.username and Login(unquote(parts.username), unquote(parts.password or ""))
-    url = hide_passwords(remote.url).rstrip("/")
-    return Repository(remote.id, url, in_address or settings.login(remote), remote.is_blocked)
+    url, user, password = Address.parse(remote.url)
+    login = Login(user, password) if user else settings.login(remote)
+    return Repository(remote.id, url.rstrip("/"), login, remote.is_blocked)
 
 
 def _local_path(url: str) -> Path | None:
@@ -79,10 +79,6 @@ def _local_path(url: str) -> Path | None:
     return match and Path(url2pathname(match[1])).absolute()
 
 
-def hide_passwords(text: object) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", str(text))
-
-
 def download(coordinate: str, path: str, target: Path) -> None:
     """Save ``path`` from the first repository that gives it."""
     answers = []
@@ -91,7 +87,7 @@ def download(coordinate: str, path: str, target: Path) -> None:
             try:
                 return _download_from(repository, path, target)
             except _NotGiven as error:
-                answers.append(f"{repository.url or repository.name} {hide_passwords(error)}")
+                answers.append(hide_passwords(f"{repository.url or repository.name} {error}"))
     causes = "; ".join(answers) or "no repository is named for it"
     raise SetupError(f"Cannot download {coordinate}: {causes}.", advice(causes))
 

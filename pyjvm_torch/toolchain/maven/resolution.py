@@ -11,10 +11,11 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from pyjvm_torch import files
 from pyjvm_torch.toolchain import cache, progress
+from pyjvm_torch.toolchain.logins import Address, hide_passwords
 from pyjvm_torch.toolchain.maven import gradle, repositories
 from pyjvm_torch.toolchain.maven.settings import Proxy, Settings
 
@@ -179,7 +180,7 @@ def _explain(messages: Sequence[str]) -> str:
     first, last = (
         " ".join(each.partition("Required by:")[0].split()) for each in (messages[0], messages[-1])
     )
-    text = repositories.hide_passwords(first if first == last else f"{first} {last}")
+    text = hide_passwords(first if first == last else f"{first} {last}")
     return f"{text.rstrip('.')}. {repositories.advice(text)}"
 
 
@@ -202,7 +203,7 @@ def _environment_proxy(scheme: str) -> Proxy | None:
     variables = urllib.request.getproxies()
     if scheme not in variables:
         return None
-    parts = urlsplit(variables[scheme] if "://" in variables[scheme] else f"//{variables[scheme]}")
+    url, user, password = Address.parse(variables[scheme])
+    parts = urlsplit(url if "://" in url else f"//{url}")
     direct = tuple(f"*{host.lstrip('*.')}" for host in re.findall(r"[^,\s]+", variables.get("no", "")))
-    login = unquote(parts.username or ""), unquote(parts.password or "")
-    return Proxy(parts.hostname or "", parts.port or 80, *login, direct)
+    return Proxy(parts.hostname or "", parts.port or 80, user, password, direct)

@@ -14,6 +14,7 @@ from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
 from pyjvm_torch.errors import SetupError
+from pyjvm_torch.toolchain.logins import Address
 
 # The id of a mirror, server or profile that has none.
 _DEFAULT_ID = "default"
@@ -127,7 +128,7 @@ class Settings:
 
 def _wildcards(url: str) -> set[str]:
     """Those of ``mirrorOf`` that stand for a repository at this address."""
-    parts = urlsplit(url)
+    parts = urlsplit(Address.parse(url).url)
     if parts.scheme == "file" or parts.hostname in ("localhost", "127.0.0.1"):
         return {"*"}
     return {"*", "external:*", *(["external:http:*"] if parts.scheme == "http" else [])}

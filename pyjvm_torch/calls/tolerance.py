@@ -15,7 +15,8 @@ from pyjvm_torch.values.containers import Route
 
 RTOL_BY_DTYPE = {"float64": 1e-7, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 
-_LARGE_ROUNDING = 0.01
+# A headline states an allowance from this fraction of a typical value.
+LARGE_ALLOWANCE = 0.01
 _LARGEST_COUNT = 2**31 - 1
 _LIMITS: dict[str, tuple[type, float, float]] = {
     "rtol": (Real, 0, math.inf),
@@ -26,6 +27,7 @@ _LIMITS: dict[str, tuple[type, float, float]] = {
     "share": (Real, 0, 1),
     "top_k": (Integral, 1, _LARGEST_COUNT),
     "cosine": (Real, -1, 1),
+    "rms": (Real, 0, math.inf),
 }
 
 
@@ -51,6 +53,10 @@ class Tolerance:
     # Along the last dimension. They replace the check of each element, unless a bound for it is given too.
     top_k: int | None = None
     cosine: float | None = None
+    # The largest root mean square error of the whole, and for each axis that of each channel along it, or ()
+    # for none. They too replace the check of each element.
+    rms: float | None = None
+    channel_rms: tuple[tuple[float, ...], ...] | None = None
     # For random results: any finite values in this range, ends included.
     within: tuple[float, float] | None = None
 
@@ -70,6 +76,12 @@ class Tolerance:
             )
         if self.within is not None:
             object.__setattr__(self, "within", _range(self.within))
+        if self.channel_rms is not None:
+            object.__setattr__(self, "channel_rms", _channel_bounds(self.channel_rms))
+
+    @property
+    def bounds_rms(self) -> bool:
+        return self.rms is not None or self.channel_rms is not None
 
     def settings(self) -> dict[str, Any]:
         """The fields that are not at their defaults."""
@@ -79,7 +91,9 @@ class Tolerance:
         }
 
     def __repr__(self) -> str:
-        return f"Tolerance({', '.join(f'{name}={value}' for name, value in self.settings().items())})"
+        # There may be thousands of channels.
+        shown = {name: "..." if name == "channel_rms" else value for name, value in self.settings().items()}
+        return f"Tolerance({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
 
 Tolerances = Tolerance | Mapping[Any, Tolerance] | None
@@ -114,7 +128,7 @@ def rounding_share(tolerances: Iterable[Tolerance]) -> float:
 
 def rounding_remark(tolerances: Iterable[Tolerance]) -> str | None:
     """What a headline must add if that allowance is large."""
-    if (share := rounding_share(tolerances)) < _LARGE_ROUNDING:
+    if (share := rounding_share(tolerances)) < LARGE_ALLOWANCE:
         return None
     return f"rounding alone can move its results by {share:.0%}, and that much is allowed"
 
@@ -129,6 +143,20 @@ def _range(within: Any) -> tuple[float, float]:
             return float(low), float(high)
     raise UsageError(
         f"Tolerance(within={within!r}) is not a range.", "It needs two numbers, the lower one first."
+    )
+
+
+def _channel_bounds(axes: Any) -> tuple[tuple[float, ...], ...]:
+    def are_bounds(axis: Any) -> bool:
+        return isinstance(axis, (tuple, list)) and all(
+            (type(each) is float or _is(each, Real)) and 0 <= each <= sys.float_info.max for each in axis
+        )
+
+    if isinstance(axes, (tuple, list)) and all(map(are_bounds, axes)):
+        return tuple(tuple(map(float, axis)) for axis in axes)
+    raise UsageError(
+        "Tolerance(channel_rms=...) is not valid.",
+        "It needs a tuple for each axis, with a finite bound of 0 or more for each channel, or with none.",
     )
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from pyjvm_torch import files, jvm
-from pyjvm_torch.calls.tolerance import rounding_remark
 from pyjvm_torch.cli import options
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.golden.outline import target_of
@@ -95,13 +94,14 @@ def _verify(model: Path, args: argparse.Namespace, outcomes: list[Outcome]) -> N
 
 
 def _replay_golden(model: Path, args: argparse.Namespace) -> Outcome:
+    from pyjvm_torch.golden.allowance import allowance_remark
     from pyjvm_torch.golden.file import SOURCES
     from pyjvm_torch.golden.replay import verify
 
     golden = verify(model, args.golden, target=args.target, runtime=args.runtime)
     count = len(golden.calls)
     message = ("1 call matches" if count == 1 else f"{count} calls match") + f" {SOURCES[golden.source]}"
-    if remark := rounding_remark(rule for call in golden.calls for rule in call.tolerances.values()):
+    if remark := allowance_remark(golden.calls):
         message += f"; {remark}"
     return Outcome(str(model), "passed", message, 0.0, golden.source, count, args.target or golden.target)
 

@@ -13,7 +13,7 @@ from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.golden.paths import MAGIC
 from pyjvm_torch.values.containers import MAX_BYTES
 
-VERSION = 2
+VERSION = 3
 
 _HEAD = struct.Struct(f"<{len(MAGIC)}sII")
 _LENGTH = struct.Struct("<I")
@@ -21,11 +21,11 @@ _BLOCK = 1 << 20
 _RESTORE = "Restore it from version control, or export or record the model again."
 
 
-def pack(frames: list[bytes]) -> bytes:
+def pack(frames: list[bytes], version: int) -> bytes:
     if _HEAD.size + sum(_LENGTH.size + len(frame) for frame in frames) > MAX_BYTES:
         raise UsageError(f"A golden holds at most {MAX_BYTES:,} bytes.", "Give fewer or smaller inputs.")
     body = b"".join(part for frame in frames for part in (_LENGTH.pack(len(frame)), frame))
-    return _HEAD.pack(MAGIC, VERSION, zlib.crc32(body)) + body
+    return _HEAD.pack(MAGIC, version, zlib.crc32(body)) + body
 
 
 def opened(path: Path) -> BinaryIO:

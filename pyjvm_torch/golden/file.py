@@ -81,7 +81,9 @@ class Golden:
         for call in self.calls:
             rules = tuple((route, DictStringKey(rule.settings())) for route, rule in call.tolerances.items())
             trees += [DictStringKey(method=call.method, tolerances=rules), tuple(call.inputs), call.expected]
-        return container.pack(list(map(codec.dumps, trees)))
+        # A golden without the settings that version 3 added stays readable for an app's older Java reader.
+        needs_3 = any(rule.bounds_rms for call in self.calls for rule in call.tolerances.values())
+        return container.pack(list(map(codec.dumps, trees)), 3 if needs_3 else 2)
 
     def write(self, path: PathLike) -> None:
         """Replaces an older golden, and no other file."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyjvm_torch.calls.tolerance import RTOL_BY_DTYPE, Tolerance
-from pyjvm_torch.golden.scales import Array, by_channel, typical
+from pyjvm_torch.golden.scales import Array, by_channel, channel_means, typical
 
 # Dequantising rounds, so equal codes may give floats that are this share of a step apart.
 _STEP_SLACK = 0.01
@@ -41,8 +41,9 @@ class Numbers:
                 return self._outside(*tolerance.within)
             if tolerance.within or not self._error.any():
                 return None
-            if self._floating and (tolerance.top_k is not None or tolerance.cosine is not None):
-                return self._by_rows()
+            has_row_rule = tolerance.top_k is not None or tolerance.cosine is not None
+            if self._floating and (has_row_rule or tolerance.bounds_rms):
+                return self._by_groups()
             return self._by_elements()
 
     def relative_errors(self) -> Array:
@@ -110,7 +111,8 @@ class Numbers:
             return self._report(moved, f", and a share of {show(share, 3)} may differ")
         return None
 
-    def _by_rows(self) -> Fault | None:
+    def _by_groups(self) -> Fault | None:
+        """By the rules that look at rows, at channels or at the whole."""
         tolerance = self._tolerance
         not_finite = np.isinf(self._error)
         if not_finite.any():
@@ -122,9 +124,20 @@ class Numbers:
             fault = self._top_k(actual, expected, tolerance.top_k)
         if not fault and tolerance.cosine is not None:
             fault = self._cosine(_finite_or_zero(actual), _finite_or_zero(expected), tolerance.cosine)
+        if not fault and tolerance.bounds_rms:
+            fault = self._rms()
         if not fault and (tolerance.rtol, tolerance.atol, tolerance.step) != (None, None, None):
             fault = self._by_elements()
         return fault
+
+    def _rms(self) -> Fault | None:
+        squares, allowed = np.square(self._error).reshape(self._shape), self._tolerance.rms
+        for axis, bounds in enumerate(self._tolerance.channel_rms or ()):
+            if bounds and (message := _channel_fault(squares, axis, np.array(bounds))):
+                return Fault("", message)
+        if allowed is not None and (whole := np.sqrt(squares.mean())) > allowed:
+            return Fault("", f"the RMS error is {show(whole, 3)}, where {show(allowed, 3)} is allowed.")
+        return None
 
     def _top_k(self, actual: Array, expected: Array, k: int) -> Fault | None:
         actual, expected = (np.where(np.isnan(rows), -np.inf, rows) for rows in (actual, expected))
@@ -166,6 +179,20 @@ class Numbers:
             f"Values that differ: {np.count_nonzero(wrong)} of {wrong.size}; "
             f"the largest error is {show(self._error[worst], 3)}{limit}.",
         )
+
+
+def _channel_fault(squares: Array, axis: int, bounds: Array) -> str | None:
+    if squares.shape[axis : axis + 1] != bounds.shape:
+        shape = _listed(squares.shape)
+        return f"the tolerance has {bounds.size} bounds for axis {axis}, and the shape is {shape}."
+    errors = np.sqrt(channel_means(squares, axis))
+    if not (wrong := np.count_nonzero(errors > bounds)):
+        return None
+    worst = (errors - bounds).argmax()
+    return (
+        f"channel {worst} of axis {axis} has an RMS error of {show(errors[worst], 3)}, where "
+        f"{show(bounds[worst], 3)} is allowed. Channels that differ: {wrong} of {bounds.size}."
+    )
 
 
 def _finite_or_zero(values: Array) -> Array:

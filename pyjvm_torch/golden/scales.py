@@ -46,3 +46,9 @@ def by_channel(magnitudes: Array, overall: float) -> Array:
             peaks[small] = np.maximum(peaks[small], np.where(dense, _FLOOR, _SPARSE_FLOOR) * overall)
             scales = np.minimum(scales, peaks.reshape(size, *[1] * (len(shape) - axis - 1)))
     return scales
+
+
+def channel_means(values: Array, axis: int) -> Array:
+    """The mean of the values at each index of that axis."""
+    means: Array = values.mean(tuple(other for other in range(values.ndim) if other != axis), np.float64)
+    return means

@@ -22,6 +22,7 @@ VOLUME = torch.arange(48.0).reshape(2, 3, 2, 2, 2)
 BOXES = torch.cat([torch.arange(1.0, 81).reshape(20, 4) * 8, torch.full((20, 1), 0.02)], 1)
 CHANNELS = torch.arange(1.0, 49).reshape(1, 3, 4, 4) * t([1e3, 1e3, 1e-1]).reshape(3, 1, 1)
 RANDOM = Tolerance(within=(0, 1))
+BY_COLUMN = Tolerance(rms=2, channel_rms=((), (3, 3, 3, 3, 0.005)))
 
 
 def changed(tensor, index, value):
@@ -71,6 +72,7 @@ MATCHES = {
     "by key": ({"noise": t([0.9]), "x": 1}, {"noise": t([0.1]), "x": 1}, {"noise": RANDOM}),
     "same ranking": (t([[9.0, 1.0, 5.0]]), t([[3.0, 1.0, 2.0]]), Tolerance(top_k=2)),
     "a tie": (t([1.0, 1.1, 0.0]), t([1.0, 1.0, 0.0]), Tolerance(top_k=1)),
+    "one outlier among many": (changed(BOXES, (3, 4), 0), BOXES, BY_COLUMN),
     "same direction": (t([[2.0, 4.0], [0.0, 0.0]]), t([[1.0, 2.0], [0.0, 0.0]]), Tolerance(cosine=0.999)),
 }
 
@@ -182,6 +184,27 @@ MISMATCHES = {
         t([1.0]),
         Tolerance(cosine=0.9),
     ),
+    "a dead column": (
+        "result: channel 4 of axis 1 has an RMS error of 0.02, where 0.005 is allowed. "
+        "Channels that differ: 1 of 5.",
+        BOXES * t([1, 1, 1, 1, 0]),
+        BOXES,
+        BY_COLUMN,
+    ),
+    "a channel in another layout": (
+        "result: channel 2 of axis 1 has an RMS error of 1,",
+        nhwc(IMAGE + t([0, 0, 1]).reshape(3, 1, 1)),
+        IMAGE,
+        Tolerance(channel_rms=((), (0, 0, 0.5))),
+    ),
+    "rms of the whole": ("result: the RMS error is 3, where 2 is allowed.", 4.0, 1.0, Tolerance(rms=2)),
+    "rms and NaN": ("result[3, 4]: expected 0.02, got nan.", changed(BOXES, (3, 4), nan), BOXES, BY_COLUMN),
+    "rms for another shape": (
+        "result: the tolerance has 5 bounds for axis 1, and the shape is [1].",
+        t([1.0]),
+        t([2.0]),
+        BY_COLUMN,
+    ),
     "cosine and NaN": (
         "result[1]: expected 0, got nan.",
         t([1.0, nan]),
@@ -242,6 +265,7 @@ TOLERANCES = st.builds(
     share=maybe(0, 0.5),
     top_k=maybe(1, 5),
     cosine=maybe(0.9),
+    rms=maybe(None, 0.123),
     within=maybe(None, None, (-1, 1)),
 )
 
@@ -297,6 +321,9 @@ def test_a_value_that_holds_itself_is_refused():
         {"top_k": 0},
         {"top_k": True},
         {"cosine": "1"},
+        {"rms": -1},
+        {"channel_rms": (1, 2)},
+        {"channel_rms": ((nan,),)},
         {"within": (1, 0)},
         {"within": 1},
         {"atol": 10**400},

@@ -79,6 +79,15 @@ def test_equal_goldens_have_equal_bytes():
     assert SAMPLE.dumps() == FROZEN.with_name("version2.golden").read_bytes()
 
 
+def test_version_3_has_rms_bounds_in_both_languages():
+    content = FROZEN.with_name("version3.golden").read_bytes()
+    [call] = Golden.loads(content).calls
+    assert call.tolerances == {(): Tolerance(rms=1, channel_rms=((), (2, 0.125)))}
+    assert content[12] == 3 and Golden.loads(content).dumps() == content
+    assert verdict_of(content, torch.tensor([[601.0, 0.5]])) == ""
+    assert "channel 1 of axis 1" in verdict_of(content, torch.tensor([[600.0, 0.0]]))
+
+
 def test_a_version_1_golden_keeps_the_scale_that_it_was_checked_with():
     expected = torch.tensor([[600.0, 0.02]]) + torch.arange(8.0)[:, None] * torch.tensor([1, 0])
     actual = expected + torch.tensor([0, 0.001])
@@ -100,7 +109,7 @@ BAD_FILES = {
     "empty": (b"", "not a pyjvm-torch golden"),
     "LFS pointer": (b"version 1\noid sha256:00\nsize 12\n", "Git LFS pointer"),
     "line ends changed": (WHOLE.replace(b"\r\n", b"\n"), "changed as text"),
-    "later version": (WHOLE[:12] + b"\3" + WHOLE[13:], "version 3, and we read 1 to 2. Upgrade"),
+    "later version": (WHOLE[:12] + b"\4" + WHOLE[13:], "version 4, and we read 1 to 3. Upgrade"),
     "cut": (WHOLE[:-3], "checksum is wrong"),
     "one bit": (WHOLE[:200] + bytes([WHOLE[200] ^ 1]) + WHOLE[201:], "checksum is wrong"),
 }
@@ -115,6 +124,7 @@ BAD_BODIES = {
     "rule": lambda: with_rule(((),)),
     "path": lambda: with_rule(((0.5,), DictStringKey())),
     "unknown setting": lambda: with_rule(((), DictStringKey(ulps=3))),
+    "impossible bound": lambda: with_rule(((), DictStringKey(channel_rms=((-1.0,),)))),
     "impossible setting": lambda: with_rule(((), DictStringKey(atol=float("nan")))),
 }
 

@@ -26,7 +26,7 @@ public abstract class GoldenFile<C extends GoldenCall> {
   private static final byte[] MAGIC = {
     (byte) 0x89, 'G', 'O', 'L', 'D', 'E', 'N', '\r', '\n', 0x1a, '\n', 0
   };
-  private static final int VERSION = 2;
+  private static final int VERSION = 3;
   private static final int HEAD_SIZE = MAGIC.length + 8;
   private static final int BLOCK_SIZE = 1 << 16;
   private static final String RESTORE =

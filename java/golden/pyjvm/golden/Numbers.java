@@ -33,7 +33,9 @@ final class Numbers {
       return null;
     }
     boolean hasRowRule = tolerance.topK != null || tolerance.cosine != null;
-    return expected.isFloating() && hasRowRule ? byRows() : byElements();
+    return expected.isFloating() && (hasRowRule || tolerance.boundsRms())
+        ? byGroups()
+        : byElements();
   }
 
   /** Zero where two elements are the same, NaN included, and infinite where only one is finite. */
@@ -139,7 +141,8 @@ final class Numbers {
     return null;
   }
 
-  private String byRows() {
+  /** By the rules that look at rows, at channels or at the whole. */
+  private String byGroups() {
     BitSet notFinite = beyond(Double.MAX_VALUE);
     if (!notFinite.isEmpty()) {
       return report(notFinite, "");
@@ -148,6 +151,13 @@ final class Numbers {
     String fault = tolerance.topK == null ? null : rows.topK(tolerance.topK);
     if (fault == null && tolerance.cosine != null) {
       fault = rows.cosine(tolerance.cosine);
+    }
+    if (fault == null && tolerance.boundsRms()) {
+      double[] errors = new double[count];
+      for (int i = 0; i < count; i++) {
+        errors[i] = error(i);
+      }
+      fault = new RmsErrors(errors, expected.shape).fault(tolerance);
     }
     boolean bounded = tolerance.rtol != null || tolerance.atol != null || tolerance.step != null;
     return fault == null && bounded ? byElements() : fault;

@@ -15,6 +15,8 @@ final class Tolerance {
   Double share;
   Integer topK;
   Double cosine;
+  Double rms;
+  double[][] channelRms;
   double[] within;
 
   Tolerance() {}
@@ -54,12 +56,34 @@ final class Tolerance {
       case "cosine":
         cosine = between(value.toDouble(), -1, 1);
         break;
+      case "rms":
+        rms = between(value.toDouble(), 0, Double.MAX_VALUE);
+        break;
+      case "channel_rms":
+        channelRms = channelBounds(value.toTuple());
+        break;
       case "within":
         within = range(value.toTuple());
         break;
       default:
         throw new IllegalArgumentException("unknown tolerance " + Text.quoted(name));
     }
+  }
+
+  boolean boundsRms() {
+    return rms != null || channelRms != null;
+  }
+
+  private static double[][] channelBounds(Value[] axes) {
+    double[][] bounds = new double[axes.length][];
+    for (int axis = 0; axis < axes.length; axis++) {
+      Value[] channels = axes[axis].toTuple();
+      bounds[axis] = new double[channels.length];
+      for (int channel = 0; channel < channels.length; channel++) {
+        bounds[axis][channel] = between(channels[channel].toDouble(), 0, Double.MAX_VALUE);
+      }
+    }
+    return bounds;
   }
 
   private static double[] range(Value[] ends) {

@@ -12,6 +12,8 @@ import time
 import zipfile
 from pathlib import Path
 
+from pyjvm_torch import torch_internals
+
 MEGABYTE = 1 << 20
 YARDSTICK = "import sys, zlib; zlib.crc32(open(sys.argv[1], 'rb').read())"
 
@@ -24,7 +26,7 @@ def write_files(folder: Path) -> None:
     layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True)
     with quietly():
         encoder = torch.nn.TransformerEncoder(layer, 8, enable_nested_tensor=False).eval()
-        traced = torch.jit.trace(encoder, torch.ones(1, 2, 512), check_trace=False)
+        traced = torch_internals.trace(encoder, torch.ones(1, 2, 512), check_trace=False)
     (folder / "100 MB model").write_bytes(lite(traced))
 
     small = records(lite(computing("x + 1")))

@@ -15,7 +15,7 @@ from PIL import Image
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
 from bench.timing import Row, calls, run_groups
-from pyjvm_torch import Module
+from pyjvm_torch import Module, torch_internals
 from pyjvm_torch.comparing import compare_models
 from pyjvm_torch.golden import record
 from pyjvm_torch.mirror import set_num_threads
@@ -36,7 +36,7 @@ def results(folder: Path) -> Iterator[Row]:
     set_num_threads(1)
     files = [folder / "old.ptl", folder / "new.ptl"]
     for file in files:
-        module = torch.jit.script(torchvision.models.mobilenet_v3_small().eval())
+        module = torch_internals.script(torchvision.models.mobilenet_v3_small().eval())
         optimize_for_mobile(module)._save_for_lite_interpreter(str(file))
     (data := folder / "photos").mkdir()
     with cbook.get_sample_data("grace_hopper.jpg") as file:
@@ -83,7 +83,7 @@ def _load(path: Path) -> torch.Tensor:
 
 def layers(folder: Path) -> Iterator[Row]:
     module, picture = torchvision.models.resnet50().eval().requires_grad_(False), torch.randn(1, 3, 224, 224)
-    packed, expected = optimize_for_mobile(torch.jit.script(module)), module(picture)
+    packed, expected = optimize_for_mobile(torch_internals.script(module)), module(picture)
     yield Row(
         "the layers of ResNet-50, against one call of each form",
         calls(lambda: compare_layers(module, packed, [("forward", (picture,))]), 1),
@@ -104,7 +104,7 @@ def memory(folder: Path) -> Iterator[Row]:
     module = torch.nn.Sequential(
         *(torch.nn.Linear(2048, 2048) for _ in range(12)), torch.nn.Linear(2048, 1024)
     )
-    optimize_for_mobile(torch.jit.script(module.eval()))._save_for_lite_interpreter(str(file))
+    optimize_for_mobile(torch_internals.script(module.eval()))._save_for_lite_interpreter(str(file))
     record(file, (x,))
     ours = _peak("from pyjvm_torch.cli import main; main(['verify', sys.argv[1]])", file)
     bare = _peak(

@@ -16,6 +16,8 @@ from typing import Any
 
 import psutil
 
+from pyjvm_torch import torch_internals
+
 MODELS = ("resnet50.ptl", "large.ptl", "shufflenet_v2_x1_0.pte")
 _SAMPLE_SECONDS = 0.02
 _ROUNDS = 3
@@ -53,7 +55,7 @@ def _work(way: str, name: str, path: str) -> None:
         import torch
         from torch.utils.mobile_optimizer import optimize_for_mobile
 
-        optimize_for_mobile(torch.jit.trace(model, example))._save_for_lite_interpreter(path)
+        optimize_for_mobile(torch_internals.trace(model, example))._save_for_lite_interpreter(path)
 
 
 def _measure(way: str, name: str) -> tuple[float, float]:

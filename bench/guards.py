@@ -15,6 +15,7 @@ import torchvision
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
 from bench import timing
+from pyjvm_torch import torch_internals
 from pyjvm_torch.engine.torchscript import modules, state
 from pyjvm_torch.targets import Target
 
@@ -37,14 +38,14 @@ def rows(name: str, module: torch.jit.ScriptModule) -> Iterator[timing.Row]:
     yield row(f"{name}, lite: a call", ours, lambda: state.as_lite(own, "forward", (image,)), 81)
     yield row(f"{name}, lite: a load", lambda: load(LITE), lambda: load(LITE, guarded=False), 4)
     ours = functools.partial(state.as_full, load(FULL), "forward", (image,))
-    own = torch.jit.load(io.BytesIO(content))._c._get_method("forward")
+    own = torch_internals.load(io.BytesIO(content))._c._get_method("forward")
     yield row(f"{name}, full: a call", ours, lambda: state.as_full(own, image), 81)
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    scripted = torch.jit.script(torchvision.models.mobilenet_v2().eval())
+    scripted = torch_internals.script(torchvision.models.mobilenet_v2().eval())
     for name, module in {"optimised": optimize_for_mobile(scripted), "scripted": scripted}.items():
         for each in rows(name, module):
             timing.report(each)

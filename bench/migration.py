@@ -20,6 +20,7 @@ from torch.ao import quantization
 from torch.nn import functional as F
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.migration import migrate
 from pyjvm_torch.mirror import Module, set_num_threads
@@ -63,7 +64,7 @@ def migrated(name, folder):
     old = folder / f"{name}.ptl"
     with quantized_engine(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        optimize_for_mobile(torch.jit.script(build(name)))._save_for_lite_interpreter(str(old))
+        optimize_for_mobile(torch_internals.script(build(name)))._save_for_lite_interpreter(str(old))
     calls = [(pictures(1),) for _ in range(10 if name == QUANTIZED else 1)]
     return migrate(old, calls, old.with_suffix(".pte"), min_agreement=0.7 if name == QUANTIZED else None)
 

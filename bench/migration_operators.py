@@ -21,7 +21,7 @@ import torch
 from torch.fx import traceback
 from torch.utils import _pytree as pytree
 
-from pyjvm_torch import Module, files
+from pyjvm_torch import Module, files, torch_internals
 from pyjvm_torch.assets.definition import DECLARED
 from pyjvm_torch.calls.runners import temporary_file
 from pyjvm_torch.engine.torchscript.state import quantized_engine
@@ -36,6 +36,7 @@ from pyjvm_torch.migration.values import Quantized, Submodule, is_scalar, scalar
 from pyjvm_torch.mirror import set_num_threads
 from pyjvm_torch.pte import releases
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Target
+from pyjvm_torch.torch_internals.fx_graph import qualified_name_of
 
 GROUP = 24
 TARGET = Target.parse(DEFAULT_EXECUTORCH_TARGET)
@@ -66,7 +67,7 @@ def first_calls():
     for asset in DECLARED:
         if asset.name.endswith("_ops"):
             torch.manual_seed(0)
-            module = torch.jit.script(asset.make())._c
+            module = torch_internals.script(asset.make())._c
             memory = Memory(set())
             evaluator = Evaluator(memory, Attributes(AttributeUse(), memory, []), SymbolicSizes([], []), {})
             with mock.patch.object(dispatch, "apply", record):
@@ -206,8 +207,8 @@ def run_in_pytorch(calls):
 
 def look_kernels_up(calls):
     known = {name.partition(".")[0].removesuffix("_copy") for name in releases.operators(TARGET)}
-    for node in lowering.operator_nodes(export(calls)):
-        kernel, index = lowering.kernel_name(node), node.meta.get("custom", {}).get("call")
+    for node in lowering.decomposed_nodes(export(calls)):
+        kernel, index = qualified_name_of(node), node.meta.get("custom", {}).get("call")
         if index is not None and not WITHOUT_NEED_OF_A_KERNEL.search(kernel):
             calls[index].kernels.add(kernel)
             if kernel.removesuffix("_copy") not in known:

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from pyjvm_torch import jvm
+from pyjvm_torch import jvm, torch_internals
 from pyjvm_torch.toolchain import host, javac
 
 
@@ -50,7 +50,7 @@ def save(model: type[torch.nn.Module], folder: Path) -> Path:
     """Write the lite file, and beside it the full TorchScript one that DJL needs."""
     path = folder / f"{model.__name__}.ptl"
     warnings.simplefilter("ignore", DeprecationWarning)
-    scripted = torch.jit.script(model())
+    scripted = torch_internals.script(model())
     scripted._save_for_lite_interpreter(str(path))
     scripted.save(str(path.with_suffix(".pt")))
     return path

@@ -7,13 +7,13 @@ import timeit
 import torch
 from torchvision.models import mobilenet_v2
 
-from pyjvm_torch import nnapi
+from pyjvm_torch import nnapi, torch_internals
 
 
 def main() -> None:
     torch.set_num_threads(1)
     model, image = mobilenet_v2().eval().requires_grad_(False), torch.randn(1, 3, 224, 224)
-    traced = torch.jit.trace(model, image)
+    traced = torch_internals.trace(model, image)
     nnapi.library_path()
 
     start = time.process_time()

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from torch.jit.mobile import _backport_for_mobile_to_buffer
 
-from pyjvm_torch import JavaError, Tensor, jclass, jvm
+from pyjvm_torch import JavaError, Tensor, jclass, jvm, torch_internals
 from pyjvm_torch.targets import RELEASES, Family, Target
 from pyjvm_torch.toolchain import host, java, javac
 from tests.docs import ROOT
@@ -46,7 +46,7 @@ class ModelFiles:
         )
         if not path.exists():
             path.write_bytes(
-                _save(torch.jit.script(eager(model_class)), target.family is Family.LITE, version)
+                _save(torch_internals.script(eager(model_class)), target.family is Family.LITE, version)
             )
         return path
 

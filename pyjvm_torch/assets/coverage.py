@@ -9,9 +9,7 @@ from __future__ import annotations
 
 import itertools
 from pathlib import Path
-from typing import Any
 
-import torch
 from torch.autograd import profiler_legacy
 
 from pyjvm_torch.engine.torchscript.interpreter import Interpreter
@@ -20,6 +18,7 @@ from pyjvm_torch.golden import Call, Golden
 from pyjvm_torch.ptl.read.bytecode import Function
 from pyjvm_torch.targets import Family, Target
 from pyjvm_torch.toolchain import native
+from pyjvm_torch.torch_internals import disable_profiler, enable_profiler, get_schema
 
 # at::RecordScope::LITE_INTERPRETER: what the bytecode calls, as against what kernels call in turn.
 _BYTECODE_SCOPE = 6
@@ -62,12 +61,11 @@ def _executed(interpreter: Interpreter, call: Call) -> list[str]:
     """Make a call, and return the names of the operators that its bytecode ran."""
     # The newer profiler writes to the terminal, and both drop aten::size from their digested events.
     # torch's type stubs for the raw events are wrong.
-    autograd: Any = torch.autograd
-    autograd._enable_profiler_legacy(profiler_legacy.profile().config())
+    enable_profiler(profiler_legacy.profile().config())
     try:
         interpreter.call(call.method, call.inputs)
     finally:
-        events = [event for thread in autograd._disable_profiler_legacy() for event in thread]
+        events = [event for thread in disable_profiler() for event in thread]
     return [each.name() for each in events if each.kind() == "push" and each.scope() == _BYTECODE_SCOPE]
 
 
@@ -132,7 +130,7 @@ class _Flow:
         opcode, x, n = self._function.instructions[position]
         operator = self._function.operators[x]
         name, _, overload = operator.name.partition(".")
-        schema = torch._C._get_schema(name, overload)
+        schema = get_schema(name, overload)
         count = len(schema.arguments) if operator.argument_count is None else operator.argument_count
         arguments = self._pop(n if opcode == "OPN" else count)
         inflow = {operator.name}.union(*arguments)

@@ -30,6 +30,7 @@ from pyjvm_torch.parity.eager import Eager
 from pyjvm_torch.parity.goldens import golden_calls
 from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.targets import DEFAULT_TARGET, Family, Flavour, Runtime, Target
+from pyjvm_torch.torch_internals.versions import relying_on_internals
 
 __tracebackhide__ = True
 
@@ -97,7 +98,7 @@ def export(
     calls = [dataclasses.replace(each, tolerances=each.tolerances or by_route(tolerance)) for each in calls]
     extras = _extra_files(extra_files)
 
-    with _one_at_a_time, isolated(), progress.showing(path.name):
+    with _one_at_a_time, relying_on_internals(), isolated(), progress.showing(path.name):
         try:
             reference = Eager(module, keep_training)
             job = Job(

@@ -32,6 +32,7 @@ from pyjvm_torch.migration.refusal import Unconvertible
 from pyjvm_torch.migration.report import Migration, notes_for
 from pyjvm_torch.modelfile import choose_target
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Family, Runtime, Target
+from pyjvm_torch.torch_internals.versions import relying_on_internals
 
 
 def migrate(
@@ -66,7 +67,7 @@ def migrate(
     # They start while the model is converted.
     for each in (model.target, new_target):
         jvm.start_worker(each, model.runtime)
-    with progress.showing(new.name, "Migrating"):
+    with relying_on_internals(), progress.showing(new.name, "Migrating"):
         wanted = _wanted(inputs, model)
         methods = Methods(
             model,

@@ -12,7 +12,7 @@ import torch
 from pyjvm_torch.errors import UsageError, option
 from pyjvm_torch.migration.refusal import Unconvertible, dynamic_option, freeze_option
 from pyjvm_torch.migration.signature import SCALAR_DTYPES, Fixed, Layout, Misfit, Slot, flatten, slots_in
-from pyjvm_torch.migration.sizes import Axis
+from pyjvm_torch.migration.sizes import BoundedAxis
 from pyjvm_torch.ptl import Method
 from pyjvm_torch.values.nested import is_channels_last, tensors_in
 from pyjvm_torch.values.tree import plain
@@ -26,7 +26,7 @@ MAX_ELEMENTS = 100_000_000
 @dataclass(frozen=True)
 class Arguments:
     layouts: tuple[Layout, ...]
-    axes: list[Axis]
+    axes: list[BoundedAxis]
     # The given calls, with defaults filled in up to the longest.
     calls: list[tuple[Any, ...]]
     # The paths of the frozen arguments.
@@ -132,7 +132,7 @@ class _Builder:
         self._dynamic = dynamic
         self._freeze = freeze
         self._count = 0
-        self.axes: list[Axis] = []
+        self.axes: list[BoundedAxis] = []
         self.frozen: list[str] = []
 
     def layout(self, value: Any, path: str) -> Layout:
@@ -173,7 +173,7 @@ class _Builder:
         }
         for dimension, (low, high) in ranges.items():
             shape[dimension] = None
-            self.axes.append(Axis(self._count, path, dimension, low, high))
+            self.axes.append(BoundedAxis(self._count, dimension, path, low, high))
         largest = math.prod(ranges.get(index, (0, size))[1] for index, size in enumerate(tensor.shape))
         if ranges and largest > MAX_ELEMENTS:
             raise UsageError(

@@ -6,12 +6,10 @@ import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.export import Dim, ExportedProgram
 from torch.fx import traceback
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.exporter.executorch.capturing import allow_size_one
@@ -25,7 +23,7 @@ from pyjvm_torch.migration.memory import Memory, is_row_major, key_of
 from pyjvm_torch.migration.operators import queries, tensors
 from pyjvm_torch.migration.refusal import NeedsValue, Unconvertible, dynamic_option, freeze_option
 from pyjvm_torch.migration.signature import SCALAR_DTYPES, Fixed, FlatMethod, Layout, Slot, scalar_kind
-from pyjvm_torch.migration.sizes import SymbolicSizes, resized
+from pyjvm_torch.migration.sizes import SymbolicSizes
 from pyjvm_torch.migration.values import (
     Number,
     RunTimeText,
@@ -39,6 +37,8 @@ from pyjvm_torch.migration.values import (
     scalar_tensor,
 )
 from pyjvm_torch.ptl import Method
+from pyjvm_torch.torch_internals import patches, pytree
+from pyjvm_torch.torch_internals.sizes import resized_inputs
 from pyjvm_torch.values.nested import parts
 
 
@@ -139,15 +139,14 @@ class _Conversion:
         inputs = max(calls, key=lambda call: sum(tensor.numel() for tensor in call))
         # torch.export takes a size of 1 for a constant.
         ones = [axis for axis in axes if inputs[axis.input].size(axis.dimension) == 1]
-        inputs = resized(inputs, {axis: max(2, axis.high - 1) for axis in ones})
+        inputs = resized_inputs(inputs, {axis: max(2, axis.high - 1) for axis in ones})
         dimensions = tuple(
             {axis.dimension: Dim.DYNAMIC(min=axis.low, max=axis.high) for axis in axes if axis.input == index}
             for index in range(len(inputs))
         )
         program = _Program(functools.partial(_Conversion._evaluate, self), self._use.buffers())
         try:
-            # A node's Python stack would show only this package.
-            quiet = mock.patch("torch.fx.config.do_not_emit_stack_traces", True)
+            quiet = patches.STACK_TRACES.applied(lambda _: True)
             with torch.no_grad(), traceback.preserve_node_meta(), quiet:
                 exported = torch.export.export(
                     program,

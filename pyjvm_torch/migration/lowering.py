@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
 
 from pyjvm_torch.errors import SetupError
@@ -19,6 +18,12 @@ from pyjvm_torch.migration.graph.places import layer_of, source_of
 from pyjvm_torch.migration.refusal import Unconvertible, first_sentence
 from pyjvm_torch.pte import check_program, releases
 from pyjvm_torch.targets import Target
+from pyjvm_torch.torch_internals.fx_graph import (
+    forget_pending_sizes,
+    operator_nodes,
+    qualified_name_of,
+    schema_of,
+)
 
 _FAILED_KERNEL = re.compile(r"KernelCall failed .* in operator (\w+::\w+)")
 _FIRST_REASON = re.compile(r"(?m)^\[\w+\.\w+:\d+\] (?:Check failed \(.*?\): )?(\S.*)$")
@@ -33,7 +38,7 @@ def lowered(
 ) -> Lowered:
     """``nodes`` are each method's TorchScript nodes, as its program's annotations number them."""
     for program in programs.values():
-        _forget_pending_sizes(program)
+        forget_pending_sizes(program)
     try:
         result = lower(programs, extra_files, target=target)
     except SetupError:
@@ -64,8 +69,8 @@ def refusal_for_log(log: str, methods: Iterable[Converted]) -> Unconvertible:
     sources = (
         source_of(node, method.nodes)
         for method in methods
-        for node in operator_nodes(method.program)
-        if kernel_name(node).removesuffix("_copy") == kernel
+        for node in decomposed_nodes(method.program)
+        if qualified_name_of(node).removesuffix("_copy") == kernel
     )
     first, *others = dict.fromkeys(filter(None, sources)) or [None]
     # The log does not say which of the kernel's callers it was.
@@ -74,30 +79,19 @@ def refusal_for_log(log: str, methods: Iterable[Converted]) -> Unconvertible:
     return Unconvertible(reason).at(first)
 
 
-def operator_nodes(program: ExportedProgram) -> Iterator[torch.fx.Node]:
-    """Those that are left after torch's decompositions."""
-    _forget_pending_sizes(program)
-    for module in program.run_decompositions().graph_module.modules():
-        if isinstance(module, torch.fx.GraphModule):
-            yield from (node for node in module.graph.nodes if hasattr(node.target, "_schema"))
-
-
-def kernel_name(node: Any) -> str:
-    return str(node.target._schema.name)
-
-
-def _forget_pending_sizes(program: ExportedProgram) -> None:
-    """Lowering leaves behind the sizes that depend on values, and the next trace fails on them."""
-    for node in program.graph.find_nodes(op="placeholder"):
-        if isinstance(value := node.meta.get("val"), FakeTensor) and value.fake_mode.shape_env:
-            value.fake_mode.shape_env.pending_fresh_unbacked_symbols.clear()
+def decomposed_nodes(program: ExportedProgram) -> list[torch.fx.Node]:
+    """The operators that are left after torch's decompositions."""
+    forget_pending_sizes(program)
+    return operator_nodes(program.run_decompositions().graph_module)
 
 
 def _refusal(error: Exception, target: Target, nodes: Sequence[Any]) -> Unconvertible:
     culprit = _node_in_hand(error)
     kernels = {name.partition(".")[0] for name in releases.operators(target)}
-    if isinstance(error, Unlowerable) and culprit and kernel_name(culprit) not in kernels:
-        refusal = Unconvertible(f"needs {kernel_name(culprit)}, for which {target.description} has no kernel")
+    if isinstance(error, Unlowerable) and culprit and qualified_name_of(culprit) not in kernels:
+        refusal = Unconvertible(
+            f"needs {qualified_name_of(culprit)}, for which {target.description} has no kernel"
+        )
     else:
         refusal = Unconvertible(f"is refused by ExecuTorch's exporter ({first_sentence(error)})")
     return refusal.at(culprit and source_of(culprit, nodes))
@@ -109,6 +103,6 @@ def _node_in_hand(error: BaseException) -> torch.fx.Node | None:
         return inner
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         for value in frame.f_locals.values():
-            if type(value) is torch.fx.Node and hasattr(value.target, "_schema"):
+            if type(value) is torch.fx.Node and schema_of(value):
                 return value
     return None

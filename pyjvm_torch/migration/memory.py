@@ -20,10 +20,10 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.migration.refusal import Unconvertible
 from pyjvm_torch.migration.values import children, computing_now, is_constant_tensor
+from pyjvm_torch.torch_internals import pytree
 
 # A tensor's storage, or the identity of a list or a dict.
 Key = Hashable

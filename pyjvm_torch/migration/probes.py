@@ -9,14 +9,14 @@ from typing import Any
 import torch
 
 from pyjvm_torch.calls.call import Probe
-from pyjvm_torch.exporter.executorch.size_space import Sizes, SizeSpace, size_probes
+from pyjvm_torch.exporter.executorch.size_space import SizeSpace, size_probes
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.coverage.margins import Runner
 from pyjvm_torch.migration.coverage.search import Search
 from pyjvm_torch.migration.graph.places import condition_of, layer_of
 from pyjvm_torch.migration.report import Unproved
-from pyjvm_torch.migration.sizes import resize
 from pyjvm_torch.parity.probes import Variant
+from pyjvm_torch.torch_internals.sizes import Sizes, resized
 
 _FAR = 10
 
@@ -87,6 +87,6 @@ def _other(value: Any, factor: int) -> Any:
 def _resized(method: Converted, sizes: Sizes) -> tuple[Any, ...]:
     arguments, call = method.arguments, method.arguments.calls[0]
     for axis, size in sizes.items():
-        change = partial(resize, dimension=axis.dimension, size=size)
+        change = partial(resized, sizes={axis.dimension: size})
         call = arguments.changed(call, arguments.slots[axis.input], change)
     return call

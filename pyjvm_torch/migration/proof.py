@@ -8,8 +8,6 @@ import timeit
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from torch.utils import _pytree as pytree
-
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import java_runner, typed_inputs
 from pyjvm_torch.calls.tolerance import Tolerance, by_route, rounding_remark
@@ -32,6 +30,7 @@ from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.parity.planning import Plan, plan_calls
 from pyjvm_torch.parity.probes import Variant
 from pyjvm_torch.parity.rounding import Rules
+from pyjvm_torch.torch_internals import pytree
 from pyjvm_torch.values.nested import is_channels_last
 
 STAGE = "proof"

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.jit._fuser import optimized_execution
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import Runner, java_runner, typed_inputs
@@ -21,6 +20,7 @@ from pyjvm_torch.migration.signature import Misfit
 from pyjvm_torch.migration.ties import SORTS, StableSorts, TieWatch
 from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.parity.reference import Answerer, Reference
+from pyjvm_torch.torch_internals import optimized_execution
 from pyjvm_torch.values.flat import bare_or_tuple
 
 

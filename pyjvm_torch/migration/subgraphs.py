@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._higher_order_ops.utils import reenter_make_fx
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
+
+from pyjvm_torch.torch_internals import reenter_make_fx
 
 
 def trace(function: Callable[..., Any], operands: Sequence[Any]) -> GraphModule:

@@ -13,10 +13,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch._dispatch.python import no_python_dispatcher
-from torch._subclasses.fake_tensor import is_fake
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import _disable_current_modes
+
+from pyjvm_torch.torch_internals import (
+    DisableTorchFunction,
+    disable_current_modes,
+    is_fake,
+    no_python_dispatcher,
+    pytree,
+)
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat)
 DTYPE_OF_KIND = {"bool": torch.bool, "int": torch.int64, "float": torch.float64}
@@ -127,7 +131,7 @@ for _kind in _FIELDS:
 @contextlib.contextmanager
 def computing_now() -> Iterator[None]:
     """Step out of the export: operators run on real tensors, and nothing is recorded."""
-    with _disable_current_modes(), no_python_dispatcher(), torch._C.DisableTorchFunction(), torch.no_grad():
+    with disable_current_modes(), no_python_dispatcher(), DisableTorchFunction(), torch.no_grad():
         yield
 
 

@@ -20,6 +20,7 @@ from pyjvm_torch.nnapi import nodes
 from pyjvm_torch.nnapi.errors import ConversionError
 from pyjvm_torch.nnapi.packaging import Runner
 from pyjvm_torch.nnapi.program import Program, convert
+from pyjvm_torch.torch_internals.script_graph import schema_of
 
 _CAUSES = {
     "aten::to": "The converter ignores a change of dtype. Make it outside the lowered model.",
@@ -116,7 +117,7 @@ class Checker:
                 return self._serializer.constants[value][1]
             return [resolve(item) for item in self._serializer.tensor_sequences[value]]
 
-        schema = nodes.schema_of(node)
+        schema = schema_of(node)
         namespace, name = schema.name.split("::")
         operator = getattr(getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default")
         pairs = list(zip(schema.arguments, map(resolve, node.inputs()), strict=True))

@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import re
-from pathlib import Path
-
 import torch
 
-from pyjvm_torch.files import PACKAGE
+from pyjvm_torch.torch_internals.source_lines import authors_line, lines_in, traced_lines_in
 
-_LIBRARIES = tuple(f"{folder}{os.sep}" for folder in (Path(torch.__file__).parent, PACKAGE))
-# Where a saved module keeps the code that TorchScript printed for it.
-_PRINTED = "code/__torch__"
 _ADVICE = {
     "aten::flatten": "Where the tensor is NHWC, call .contiguous() on it first.",
     "aten::batch_norm": "It is converted only where it follows a convolution, into which it is folded.",
@@ -22,24 +15,12 @@ _ADVICE = {
 
 def describe(node: torch.Node) -> str:
     """Its operator, and the innermost line of the user's own code that it came from."""
-    scripted = re.findall(r'File "(.+)", line (\d+)', str(node.sourceRange()))
-    own = [
-        (path, line) for path, line in _stack(node) + scripted if not path.startswith((*_LIBRARIES, _PRINTED))
-    ]
-    return f"{node.kind()} at {':'.join(own[0])}" if own else node.kind()
+    line = authors_line(lines_in(str(node.sourceRange())))
+    return f"{node.kind()} at {line}" if line and not line.is_torchs else node.kind()
 
 
 def advice(node: torch.Node) -> str:
     """What usually helps when the converter refuses this node, if anything does."""
-    if not _stack(node):
+    if not traced_lines_in(str(node.sourceRange())):
         return "If the model was scripted, trace it instead: a trace leaves out branches and shape checks."
     return _ADVICE.get(node.kind(), "")
-
-
-def _stack(node: torch.Node) -> list[tuple[str, str]]:
-    """The files and lines of the Python calls under which it was traced."""
-    return re.findall(r"^(.+)\((\d+)\): ", str(node.sourceRange()), re.MULTILINE)
-
-
-def schema_of(node: torch.Node) -> torch.FunctionSchema:
-    return torch._C.parse_schema(node.schema())

@@ -15,7 +15,6 @@ import types
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -23,9 +22,10 @@ from torch import nn
 
 from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE, quantized_engine
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.torch_internals import CppModule, optimized_execution, patches
 
 _COPYABLE: tuple[type, ...] = (int, float, str, tuple, list, dict, set, Mapping, types.MethodType)
-_COPYABLE += (torch.Tensor, torch.ScriptObject, torch._C.ScriptModule)
+_COPYABLE += (torch.Tensor, torch.ScriptObject, CppModule)
 
 
 @contextlib.contextmanager
@@ -48,11 +48,11 @@ def isolated() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         stack.enter_context(seeded(0))
         stack.enter_context(quantized_engine())
-        stack.enter_context(_plain_branches())
+        stack.enter_context(patches.COND.applied(_plain_branch))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.autocast("cpu", enabled=False))
-        stack.enter_context(torch.jit._fuser.optimized_execution(True))
+        stack.enter_context(optimized_execution(True))
         # Attention's fused path pads its output in its own way, and is not what gets exported.
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
@@ -63,18 +63,15 @@ def isolated() -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def _plain_branches() -> Iterator[None]:
-    """Makes ``torch.cond`` an ``if`` in eager code. It would compile itself, and fail under our modes."""
-    captured_form = torch.cond
+def _plain_branch(captured_form: Any) -> Any:
+    """A ``torch.cond`` that is an ``if`` in eager code."""
 
     def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
         if torch.compiler.is_compiling():
             return captured_form(pred, true_fn, false_fn, operands)
         return (true_fn if pred else false_fn)(*operands)
 
-    with mock.patch.object(torch, "cond", cond):
-        yield
+    return cond
 
 
 def forget_freed_operators() -> None:
@@ -84,7 +81,7 @@ def forget_freed_operators() -> None:
     """
     namespaces = [vars(getattr(torch.ops, name)) for name in torch.ops]
     alive = {id(getattr(packet, "_op", None)) for each in namespaces for packet in each.values()}
-    table = torch.jit._builtins._get_builtin_table()
+    table: dict[int, str] = (patches.BUILTINS.original() or dict)()
     for address, name in list(table.items()):
         if address not in alive and not name.startswith(("aten::", "prim::")):
             del table[address]

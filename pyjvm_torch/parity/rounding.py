@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
 from pyjvm_torch import progress
 from pyjvm_torch.calls.call import Call
@@ -20,6 +19,7 @@ from pyjvm_torch.calls.tolerance import RTOL_BY_DTYPE, Tolerance, applying_to
 from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.parity.layers import allow_rounding, is_repeatable, with_noise
 from pyjvm_torch.parity.reference import Reference
+from pyjvm_torch.torch_internals import disable_current_modes
 from pyjvm_torch.values.containers import Route
 from pyjvm_torch.values.flat import leaves
 from pyjvm_torch.values.nested import tensors_in
@@ -129,7 +129,7 @@ class Rounding:
             def run() -> list[Any]:
                 if self._reference.has_state or not runners:
                     # The noise is for the calls, and not for the copying of weights.
-                    with _disable_current_modes():
+                    with disable_current_modes():
                         copies.close()
                         runners[:] = [copies.enter_context(self._reference.runner())]
                 return [self._observe(runners[0], self._calls[at]) for at in indices]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from pyjvm_torch import torch_internals
 from tests.docs import ROOT, run_page
 from tests.plugin.projects import copy, run_pytest, write
 
@@ -28,7 +29,7 @@ def result(tmp_path_factory):
         Path(__file__).with_name("android_project"), tmp_path_factory.mktemp("android") / "an app é"
     )
     (project / "image_cases.py").rename(project / "test_images.py")
-    torch.jit.script(AddOne())._save_for_lite_interpreter(str(project / "assets" / "add_one.ptl"))
+    torch_internals.script(AddOne())._save_for_lite_interpreter(str(project / "assets" / "add_one.ptl"))
     return run_pytest(project)
 
 

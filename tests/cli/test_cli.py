@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils.bundled_inputs import augment_model_with_bundled_inputs
 
-from pyjvm_torch import UsageError
+from pyjvm_torch import UsageError, torch_internals
 from pyjvm_torch.cli import COMMANDS, main
 from pyjvm_torch.cli.inputs import read_inputs
 from pyjvm_torch.ptl import Method, Parameter, parse_type
@@ -144,7 +144,7 @@ def test_negative_numbers_are_inputs_and_not_options(run):
 
 
 def test_bundled_inputs_are_the_default(run, tmp_path):
-    scripted = torch.jit.script(torch.nn.ReLU())
+    scripted = torch_internals.script(torch.nn.ReLU())
     augment_model_with_bundled_inputs(scripted, [(torch.tensor([-1.0, 2]),), (torch.tensor([3.0]),)])
     scripted._save_for_lite_interpreter(str(tmp_path / "relu.ptl"))
     status, output = run(tmp_path / "relu.ptl")

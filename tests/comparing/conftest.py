@@ -3,8 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.cli import main
 from pyjvm_torch.parity.isolation import isolated
 from tests.comparing.support import CLASSES, PICTURES, classifier, save
@@ -18,7 +18,7 @@ def built(tmp_path_factory):
     labels = {"labels.txt": "\n".join(CLASSES)}
     with isolated():
         for name, module in [("old", classifier()), ("new", with_fault(classifier(), "blocks.1.conv1", 1.5))]:
-            save(torch.jit.trace(module, PICTURES[0]), folder / f"{name}.ptl", labels)
+            save(torch_internals.trace(module, PICTURES[0]), folder / f"{name}.ptl", labels)
     (folder / "data").mkdir()
     for number, picture in enumerate(PICTURES):
         np.save(folder / "data" / f"{number}.npy", picture.numpy())

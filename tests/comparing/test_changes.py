@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.comparing.measures.changes import file_changes
 from pyjvm_torch.golden import Tolerance
 from pyjvm_torch.pte import Constant, Method, Program, TensorInfo
@@ -17,7 +18,7 @@ X = torch.tensor([[1.0, 2.0, 3.0]])
 
 
 def scripted(source, path, extra_files=None):
-    module = torch.jit.script(type("Model", (nn.Module,), {})())
+    module = torch_internals.script(type("Model", (nn.Module,), {})())
     module.define(source)
     return save(module, path, extra_files)
 
@@ -64,7 +65,7 @@ def test_methods_extra_files_and_the_oldest_target(tmp_path):
 
 
 def test_a_method_that_pytorch_added_may_go(tmp_path):
-    old = save(torch.jit.script(nn.Sequential(nn.ReLU())), tmp_path / "a.ptl")
+    old = save(torch_internals.script(nn.Sequential(nn.ReLU())), tmp_path / "a.ptl")
     report = results_of(old, scripted(method("x", result="x.relu()"), tmp_path / "b.ptl"), [X])
     assert report.ok and [each.text for each in report.changes] == ["The method __len__ is gone."]
 

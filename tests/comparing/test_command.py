@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from pyjvm_torch import ParityError, export
+from pyjvm_torch import ParityError, export, torch_internals
 from pyjvm_torch.comparing import assert_models_agree, compare_models
 from pyjvm_torch.parity.isolation import isolated
 from tests.comparing.support import PICTURES, classifier, save
@@ -128,7 +128,7 @@ def test_cost_on_the_apps_runtime(folder):
     with isolated():
         for name, width in [("small.ptl", 600), ("large.ptl", 1200)]:
             layers = torch.nn.Sequential(torch.nn.Linear(4096, width), torch.nn.AdaptiveAvgPool1d(4))
-            save(torch.jit.trace(layers, torch.ones(1, 4096)), name)
+            save(torch_internals.trace(layers, torch.ones(1, 4096)), name)
     report = compare_models("large.ptl", "small.ptl", [torch.ones(1, 4096)], layers=0)
     assert (
         report.cost.file_size.ratio == pytest.approx(0.5, abs=0.01)

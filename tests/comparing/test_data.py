@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from pyjvm_torch import UsageError
+from pyjvm_torch import UsageError, torch_internals
 from pyjvm_torch.calls.call import Example
 from pyjvm_torch.comparing import Sample
 from tests.comparing.support import PICTURES, results_of, save
@@ -90,7 +90,7 @@ class Recorder(nn.Module):
 def test_arrays_go_by_name_and_files_by_number(tmp_path):
     np.savez(tmp_path / "10.npz", gain=2, mask=np.float32([1]), ids=np.float32([4]))
     np.savez(tmp_path / "9.npz", np.float32([3]), np.float32([1]))
-    old = save(torch.jit.script(Recorder()), tmp_path / "m.ptl")
+    old = save(torch_internals.script(Recorder()), tmp_path / "m.ptl")
 
     class Zero(nn.Module):
         def forward(self, *_):
@@ -164,7 +164,7 @@ class InPlace(nn.Module):
 
 
 def test_a_model_that_writes_to_its_inputs_leaves_the_other_its_own(tmp_path):
-    path = save(torch.jit.script(InPlace()), tmp_path / "m.ptl")
+    path = save(torch_internals.script(InPlace()), tmp_path / "m.ptl")
     assert results_of(path, path, [(X, [X], [])], max_error=0).ok
 
 
@@ -186,7 +186,7 @@ FORMS = {
 
 @pytest.mark.parametrize(("data", "largest"), FORMS.values(), ids=FORMS)
 def test_it_takes_what_export_takes(tmp_path, data, largest):
-    for old in [Scaled(), save(torch.jit.script(Scaled()), tmp_path / "m.ptl")]:
+    for old in [Scaled(), save(torch_internals.script(Scaled()), tmp_path / "m.ptl")]:
         assert [each.largest_error for each in results_of(old, Silent(), data).outputs] == largest
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from pyjvm_torch import ParityError, UsageError
+from pyjvm_torch import ParityError, UsageError, torch_internals
 from pyjvm_torch.comparing import assert_models_agree
 from pyjvm_torch.comparing.measures.results import Results
 from tests.comparing.support import Function, results_of, save
@@ -383,7 +383,7 @@ def test_class_names_show_classes_only_where_they_fit_one_output():
 )
 def test_classes_are_compared_by_their_names(tmp_path, names, columns, breaks):
     def saved(name, text, kept):
-        module = torch.jit.trace(Function(lambda x: x[:, kept]), DATA[0])
+        module = torch_internals.trace(Function(lambda x: x[:, kept]), DATA[0])
         return save(module, tmp_path / name, {"labels.txt": text.replace(" ", "\n")})
 
     shown = names.lower().replace("renamed", "d").split()

@@ -8,6 +8,7 @@ import torch
 from matplotlib import cbook
 from PIL import Image
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.comparing import compare_models
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.executorch.weights import weights_of
@@ -38,7 +39,8 @@ def test_agreement_with_int8_is_that_of_a_plain_loop(resnet, photos, tmp_path):
         small = quantized(resnet, photos[::8])
         agreeing = sum(int(resnet(x).argmax() == small(x).argmax()) for x in photos)
         files = [
-            save(torch.jit.trace(each, photos[0]), tmp_path / f"{id(each)}.ptl") for each in (resnet, small)
+            save(torch_internals.trace(each, photos[0]), tmp_path / f"{id(each)}.ptl")
+            for each in (resnet, small)
         ]
     report = compare_models(*files, photos, cost=False, layers=1, class_axis=1)
     assert 0 < report.agreement == agreeing / len(photos) < 1
@@ -62,7 +64,7 @@ def test_a_fault_of_1_percent_is_traced_to_each_layer(resnet, photos):
     inputs = (photos[7][..., :96, :96],)
     with isolated():
         # Scripted, since the optimiser folds a traced BatchNorm wrongly.
-        right = packed(torch.jit.script(resnet), inputs)
+        right = packed(torch_internals.script(resnet), inputs)
         assert drift_of(resnet, right, inputs).first is None
         for name in layers_with_weights(resnet):
             first = drift_of(with_fault(resnet, name), right, inputs).first
@@ -73,7 +75,7 @@ def test_a_fault_of_1_percent_is_traced_to_each_layer(resnet, photos):
 def test_a_fault_in_int8_is_traced_to_each_layer(resnet, photos):
     inputs = (photos[7],)
     with isolated():
-        small = torch.jit.trace(quantized(resnet, photos[::4]), inputs)
+        small = torch_internals.trace(quantized(resnet, photos[::4]), inputs)
         for name in layers_with_weights(resnet):
             if not isinstance(resnet.get_submodule(name), torch.nn.BatchNorm2d):
                 assert drift_of(with_fault(resnet, name, 1.1), small, inputs).first.name == name

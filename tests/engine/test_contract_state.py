@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from pyjvm_torch import JavaError, Module
+from pyjvm_torch import JavaError, Module, torch_internals
 from tests.models import Echo, PackedInTheCall, Stateful, Tensors
 from tests.support import EXTRA_FILES, NPE, eager, needs_modern_raise
 
@@ -98,7 +98,7 @@ def test_quantised_models_run_on_qnnpack(engine, tmp_path):
             linear = torch.nn.Linear(64, 64, bias=False)
             linear.weight.data = weight
             model = torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(linear))
-            return torch.jit.trace(model, x), model(x)
+            return torch_internals.trace(model, x), model(x)
 
     (_, on_qnnpack), (traced, on_fbgemm) = quantised_linear("qnnpack"), quantised_linear("fbgemm")
     assert not torch.allclose(on_qnnpack, on_fbgemm, atol=1e-2)

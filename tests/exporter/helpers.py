@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.ao import quantization
 
-from pyjvm_torch import Module, ParityError
+from pyjvm_torch import Module, ParityError, torch_internals
 from pyjvm_torch.toolchain import runtimes
 
 
@@ -49,7 +49,7 @@ def skip_unless_torch_traces(module, x):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            torch.jit.trace(module, x.clone(), check_trace=False)
+            torch_internals.trace(module, x.clone(), check_trace=False)
     except RuntimeError as error:
         if not torch.__version__.startswith("2.3."):
             raise

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from pyjvm_torch import Module
+from pyjvm_torch import Module, torch_internals
 from pyjvm_torch.golden import Golden, Tolerance
 from pyjvm_torch.parity.tracing.watching import INDEXING_IS_HIDDEN
 from tests.exporter.helpers import refusal, run_file, skip_unless_torch_traces
@@ -40,7 +40,7 @@ def by_assignment(_, x):
     return x * scratch.sum().item()
 
 
-@torch.jit.script
+@torch_internals.script
 def scripted_sum(x):
     return x.sum()
 
@@ -248,7 +248,7 @@ def test_scripting_takes_parts_without_a_plain_forward(export):
 
 
 def test_a_script_module_is_its_own_oracle(export, path):
-    scripted = torch.jit.script(nn.Sequential(nn.Linear(4, 2), nn.Dropout()))
+    scripted = torch_internals.script(nn.Sequential(nn.Linear(4, 2), nn.Dropout()))
     assert export(scripted, (X,)).how == "given"
     assert scripted.training and Golden.for_model(path).source == "torchscript"
     scripted._save_to_buffer_for_lite_interpreter()
@@ -283,5 +283,5 @@ def test_an_attribute_at_the_address_of_a_freed_operator_is_scripted(export, mon
     monkeypatch.setattr(torch.jit._builtins, "_builtin_table", dict(torch.jit._builtins._get_builtin_table()))
     torch.jit._builtins._register_builtin(model.widths, "quantized_decomposed::add")
     with pytest.raises(RuntimeError, match="builtin|python value"):
-        torch.jit.script(model)
+        torch_internals.script(model)
     assert export(model, (torch.ones(2),), how="script").how == "script"

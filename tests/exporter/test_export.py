@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 import pyjvm_torch
-from pyjvm_torch import Module
+from pyjvm_torch import Module, torch_internals
 from pyjvm_torch.calls import runners
 from pyjvm_torch.calls.tolerance import EXACT
 from pyjvm_torch.errors import UsageError
@@ -133,7 +133,7 @@ def test_notes_on_what_the_checks_cannot_judge(export):
 
 
 def other_weights():
-    return torch.jit.trace(nn.Linear(4, 2), X)
+    return torch_internals.trace(nn.Linear(4, 2), X)
 
 
 def test_the_pass_at_fault_is_found_wherever_it_comes(export, monkeypatch):

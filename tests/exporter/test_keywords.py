@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from pyjvm_torch import progress
+from pyjvm_torch import progress, torch_internals
 from pyjvm_torch.errors import UsageError
 from tests.exporter.helpers import run_file
 
@@ -52,7 +52,7 @@ def test_keywords_in_each_form_of_inputs(export):
     call = {"x": X, "mask": MASK}
     assert export(Encoder(), [call, call], bundled_inputs=True).calls == 2
     assert export(Encoder(), {"forward": call}).calls == 1
-    assert export(torch.jit.script(Encoder()), call).how == "given"
+    assert export(torch_internals.script(Encoder()), call).how == "given"
 
 
 @pytest.mark.parametrize(

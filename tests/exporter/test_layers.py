@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.exporter.torchscript import optimizing, saving
 from pyjvm_torch.golden import Golden, Tolerance, verify
 from pyjvm_torch.ptl import read_model
@@ -42,7 +43,7 @@ def classifier(head=lambda x: x.argmax(1)):
 def with_fault(model, layer):
     faulty = copy.deepcopy(model)
     faulty.get_submodule(layer).weight.data *= 1.01
-    return torch.jit.trace(faulty, IMAGE)
+    return torch_internals.trace(faulty, IMAGE)
 
 
 @pytest.mark.parametrize("image", [IMAGE, torch.zeros_like(IMAGE)], ids=["a picture", "zeros"])

@@ -6,7 +6,7 @@ import torchvision
 from torch import nn
 from torch.ao.quantization import quantize_dynamic
 
-from pyjvm_torch import Module, export
+from pyjvm_torch import Module, export, torch_internals
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.exporter.torchscript import candidates, optimizing, pipeline
 from pyjvm_torch.golden import Golden, verify
@@ -115,7 +115,7 @@ def test_a_recurrent_layer_that_was_quantised_on_the_desktops_engine(kind, trace
         expected = quantize_dynamic(model, {kind})(x)
     with quantized_engine("fbgemm"):
         made = quantize_dynamic(model, {kind})
-        made = torch.jit.trace(made, x) if traced else made
+        made = torch_internals.trace(made, x) if traced else made
         before = made(x)
         export(made, (x,))
         torch.testing.assert_close(made(x), before, rtol=0, atol=0)

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from pyjvm_torch import JavaError, Module
+from pyjvm_torch import JavaError, Module, torch_internals
 from pyjvm_torch.ptl import read_model
 from tests.exporter.helpers import quantized, refusal, run_file
 from tests.exporter.test_layers import Step
@@ -83,7 +83,7 @@ def test_an_operator_without_a_decomposition_is_named(export):
 
 
 def test_a_given_module_is_not_changed(export):
-    scripted = torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.GELU()))
+    scripted = torch_internals.script(nn.Sequential(nn.Linear(4, 4), nn.GELU()))
     before = str(scripted.inlined_graph)
     export(scripted, (torch.randn(2, 4),), target="lite:1.10.0")
     assert str(scripted.inlined_graph) == before
@@ -185,6 +185,6 @@ def test_the_file_itself_refuses_what_eager_refuses(make, example, taken, refuse
     with Module.load(path, runtime="host") as file:
         torch.testing.assert_close(file(x := torch.randn(taken)), model(x))
     # Without our engine, which has checks of its own.
-    for form in (model, torch.jit.load(path)):
+    for form in (model, torch_internals.load(path)):
         with pytest.raises((RuntimeError, torch.jit.Error), match="takes|[Ee]xpected|shapes|Kernel size"):
             form(torch.randn(refused))

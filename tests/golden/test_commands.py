@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from pyjvm_torch import JavaError, Module, export, jvm
+from pyjvm_torch import JavaError, Module, export, jvm, torch_internals
 from pyjvm_torch.cli import main
 from pyjvm_torch.golden import Golden, Tolerance
 from tests.docs import run_page
@@ -139,7 +139,7 @@ def test_record_keeps_what_is_not_a_golden(cli):
 
 
 def test_record_refuses_a_random_model(cli):
-    torch.jit.script(nn.Dropout())._save_for_lite_interpreter("dropout.ptl")
+    torch_internals.script(nn.Dropout())._save_for_lite_interpreter("dropout.ptl")
     assert "second run" in cli("record dropout.ptl f32[64]", 1)
     assert not Path("dropout.golden").exists()
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from pyjvm_torch import JavaError, Module
+from pyjvm_torch import JavaError, Module, torch_internals
 from pyjvm_torch.calls.runners import module_runner
 from pyjvm_torch.migration.lowering import lowered
 from pyjvm_torch.migration.refusal import Unconvertible
@@ -30,7 +30,7 @@ def outcome_of(program, *, through_java=False):
     calls = program.calls()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        scripted = torch.jit.script(program.module())
+        scripted = torch_internals.script(program.module())
         content = scripted.save_to_buffer()
         # The optimiser can make a constant of a tensor that is written later. A lite file runs without it.
         with torch.jit.optimized_execution(False):

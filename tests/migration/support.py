@@ -3,6 +3,7 @@ import warnings
 import torch
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.migration.arguments import Arguments
 from pyjvm_torch.migration.conversion import convert
@@ -17,7 +18,9 @@ def saved(module, example=None, *, optimize=False):
         warnings.simplefilter("ignore")
         module = module.eval()
         scripted = (
-            torch.jit.script(module) if example is None else torch.jit.trace(module, example, strict=False)
+            torch_internals.script(module)
+            if example is None
+            else torch_internals.trace(module, example, strict=False)
         )
         return (
             optimize_for_mobile(scripted) if optimize else scripted

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import Tensor, nn
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.migration.refusal import Unconvertible
 from tests.migration.support import assert_same, converted, loaded, saved
@@ -74,7 +75,7 @@ class Objects(nn.Module):
 
 
 def test_an_object_that_a_branch_changes_and_an_argument_that_is_only_reshaped():
-    content = torch.jit.script(Objects()).save_to_buffer()
+    content = torch_internals.script(Objects()).save_to_buffer()
     calls = [(torch.randn(3), flag) for flag in (True, False)]
     assert_same_as_its_file(content, calls)
     assert not converted(content, calls[0]).flat.written

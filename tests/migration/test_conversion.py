@@ -11,7 +11,7 @@ from torch.jit import mobile
 from torch.nn import functional as F
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
-from pyjvm_torch import UsageError
+from pyjvm_torch import UsageError, torch_internals
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.migration.refusal import Unconvertible
 from pyjvm_torch.ptl import read_model
@@ -326,7 +326,7 @@ class Resizes(nn.Module):
 )
 def test_scripted_code(model, shape):
     calls = [(torch.randn(shape),) for _ in range(2)]
-    assert_same(converted(torch.jit.script(model).save_to_buffer(), calls[0]), model, *calls)
+    assert_same(converted(torch_internals.script(model).save_to_buffer(), calls[0]), model, *calls)
 
 
 class TracedSizes(nn.Module):
@@ -374,13 +374,13 @@ def test_the_sides_of_a_branch_may_give_other_sizes():
 @pytest.mark.parametrize("kind", ["flatbuffer", "full", "frozen", 4, 5, 6, 7])
 def test_files_of_every_kind(kind):
     model, x = models.Layers().eval(), torch.randn(1, 3, 4, 4)
-    scripted = torch.jit.script(model)
+    scripted = torch_internals.script(model)
     if kind == "flatbuffer":
         content = optimize_for_mobile(scripted)._save_to_buffer_for_lite_interpreter(_use_flatbuffer=True)
     elif isinstance(kind, int):
         content = mobile._backport_for_mobile_to_buffer(io.BytesIO(saved(model, optimize=True)), kind)
     else:
-        content = (torch.jit.freeze(scripted) if kind == "frozen" else scripted).save_to_buffer()
+        content = (torch_internals.freeze(scripted) if kind == "frozen" else scripted).save_to_buffer()
     assert_same(converted(content, (x,)), model, (x,))
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.convnext import CNBlockConfig, ConvNeXt
 
-from pyjvm_torch import Error, JavaError, Module, ParityError
+from pyjvm_torch import Error, JavaError, Module, ParityError, torch_internals
 from pyjvm_torch.cli import main
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.golden import Golden, Tolerance, record, verify
@@ -77,7 +77,7 @@ class Several(nn.Module):
 
 def test_a_model_with_several_methods_moves_from_the_command_line(tmp_path, capsys):
     model = Several().eval()
-    torch.jit.script(model)._save_for_lite_interpreter("old.ptl", _extra_files={"labels.txt": "cat"})
+    torch_internals.script(model)._save_for_lite_interpreter("old.ptl", _extra_files={"labels.txt": "cat"})
     before = (tmp_path / "old.ptl").read_bytes()
     command = "migrate old.ptl f32[1,1,4,4] 2 --call count f32[2] --dynamic x:2=3..9 --out new.pte --wrapper"
     assert main(command.split()) == 0

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from pyjvm_torch import nnapi
+from pyjvm_torch import nnapi, torch_internals
 
 
 class Function(nn.Module):
@@ -31,7 +31,7 @@ class Cancelling(nn.Module):
 
 def trace(model, *inputs):
     module = model if isinstance(model, nn.Module) else Function(model)
-    return torch.jit.trace(module.eval(), inputs, check_trace=False)
+    return torch_internals.trace(module.eval(), inputs, check_trace=False)
 
 
 def spec_of(*inputs):

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.jit.mobile import _load_for_lite_interpreter
 
-from pyjvm_torch import Error, ParityError, nnapi
+from pyjvm_torch import Error, ParityError, nnapi, torch_internals
 from pyjvm_torch.golden import Tolerance
 from tests.nnapi.models import ROUTES, Cancelling, assert_same, classifier, quantised, spec_of, trace
 
@@ -77,14 +77,14 @@ def test_only_a_module_of_tensors_is_taken():
     with pytest.raises(Error, match="not a builtin_function"):
         nnapi.lower(torch.relu, spec_of(X))
     with pytest.raises(Error, match="only tensors, but factor is float"):
-        nnapi.lower(torch.jit.script(Scaled()), spec_of(X))
+        nnapi.lower(torch_internals.script(Scaled()), spec_of(X))
     with pytest.raises(Error, match="layout of 4-D tensors"):
         nnapi.nhwc(X)
 
 
 @by_both_routes
 @pytest.mark.parametrize(
-    "capture", [torch.jit.script, lambda module: trace(module, X, X)], ids=["script", "trace"]
+    "capture", [torch_internals.script, lambda module: trace(module, X, X)], ids=["script", "trace"]
 )
 def test_it_is_called_like_the_original(route, capture):
     lowered = route(capture(Difference()), spec_of(X, X))
@@ -102,7 +102,7 @@ def test_it_saves_after_it_has_run_and_the_file_is_still_flexible(route):
     lowered = route(trace(nn.Sigmoid(), X), spec_of(torch.zeros(0, 3)))
     assert_same(lowered(X), X.sigmoid())
     assert_same(reloaded(lowered)(X[:1]), X[:1].sigmoid())
-    assert_same(torch.jit.load(io.BytesIO(lowered.save_to_buffer()))(X[:1]), X[:1].sigmoid())
+    assert_same(torch_internals.load(io.BytesIO(lowered.save_to_buffer()))(X[:1]), X[:1].sigmoid())
 
 
 @by_both_routes
@@ -125,7 +125,7 @@ def test_a_refused_first_call_does_not_fix_the_flexible_sizes():
 def test_a_scripted_model_that_does_not_convert_is_told_to_be_traced():
     x = torch.zeros(1, 1, 2, 2)
     with pytest.raises(nnapi.ConversionError, match="trace it instead") as caught:
-        nnapi.lower(torch.jit.script(nn.Upsample(scale_factor=2)), spec_of(x))
+        nnapi.lower(torch_internals.script(nn.Upsample(scale_factor=2)), spec_of(x))
     assert "code/__torch__" not in str(caught.value)
 
 
@@ -143,9 +143,9 @@ def test_an_nhwc_result_is_channels_last(route):
 
 def test_flexible_sizes_are_guessed_for_a_scripted_model_or_taken_from_an_example():
     model, x = nn.Conv2d(3, 2, 9).eval(), torch.randn(1, 3, 10, 12)
-    assert_same(nnapi.lower(torch.jit.script(model), spec_of(torch.zeros(0, 3, 0, 0)))(x), model(x))
+    assert_same(nnapi.lower(torch_internals.script(model), spec_of(torch.zeros(0, 3, 0, 0)))(x), model(x))
 
-    wide, x = torch.jit.script(nn.Conv2d(1, 1, (1, 300)).eval()), torch.randn(1, 1, 1, 301)
+    wide, x = torch_internals.script(nn.Conv2d(1, 1, (1, 300)).eval()), torch.randn(1, 1, 1, 301)
     with pytest.raises(Error, match="real arguments as example="):
         nnapi.lower(wide, spec_of(torch.zeros(1, 1, 1, 0)))
     assert_same(nnapi.lower(wide, spec_of(torch.zeros(1, 1, 1, 0)), example=x)(x), wide(x))

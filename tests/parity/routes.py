@@ -9,10 +9,10 @@ from torch import nn
 from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from pyjvm_torch import JavaError, Module, export, migrate
+from pyjvm_torch import JavaError, Module, export, migrate, torch_internals
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.torchscript import saving
-from pyjvm_torch.exporter.torchscript.rewriting import graphs
+from pyjvm_torch.torch_internals import script_graph
 
 
 class Step(nn.Module):
@@ -53,10 +53,10 @@ class ToPtl(Route):
 
     def spoil(self, operator, spoiled, dtype=torch.float32):
         """From now on, a file computes ``spoiled(x)`` in place of the operator, and no earlier form does."""
-        serialise, body = saving._serialise, torch.jit.trace(spoiled, torch.ones(2, dtype=dtype)).graph
+        serialise, body = saving._serialise, torch_internals.trace(spoiled, torch.ones(2, dtype=dtype)).graph
 
         def spoiling(module, *rest, **more):
-            module = graphs.cloned(module)
+            module = script_graph.cloned(module)
             graph = module.forward.graph
             torch._C._jit_pass_inline(graph)
             for node in graph.findAllNodes(f"aten::{operator}"):
@@ -112,7 +112,9 @@ class Migrated(ToPte):
             warnings.simplefilter("ignore")
             first = inputs[0] if isinstance(inputs, list) else inputs
             script = (
-                torch.jit.trace(model, first, check_trace=False) if has_lambda else torch.jit.script(model)
+                torch_internals.trace(model, first, check_trace=False)
+                if has_lambda
+                else torch_internals.script(model)
             )
         script._save_for_lite_interpreter(str(old))
         return migrate(old, inputs, self.path, runtime="host", dynamic=sizes, **options)

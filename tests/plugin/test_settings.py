@@ -6,6 +6,7 @@ import uuid
 import pytest
 import torch
 
+from pyjvm_torch import torch_internals
 from tests.docs import ROOT, run_page
 from tests.plugin.projects import copy, junit4, run_pytest, write
 
@@ -75,7 +76,7 @@ def test_target_and_runtime_reach_java_fixtures_and_plain_loads(tmp_path):
                     pyjvm_load("ful.pt")
             """,
     }
-    torch.jit.script(AddOne()).save(write(tmp_path, files) / "full.pt")
+    torch_internals.script(AddOne()).save(write(tmp_path, files) / "full.pt")
     names = ["LoadTest.runs", "test_plain", "test_fixture"]
     result = run_pytest(tmp_path)
     assert result.outcomes == dict.fromkeys(names, "passed"), result.text

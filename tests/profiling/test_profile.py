@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.cli import main
 from pyjvm_torch.exporter.executorch import lowering
 from tests.comparing.support import save
@@ -55,4 +56,4 @@ def test_a_file_from_executorchs_own_exporter(run):
 
 
 def test_a_torchscript_file_is_refused(run, tmp_path):
-    assert "migrate" in run(save(torch.jit.script(nn.ReLU()), tmp_path / "m.ptl"), "f32[2]", status=2)
+    assert "migrate" in run(save(torch_internals.script(nn.ReLU()), tmp_path / "m.ptl"), "f32[2]", status=2)

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyjvm_torch import pte
+from pyjvm_torch import pte, torch_internals
 from pyjvm_torch.flat_tables import Buffer
 from pyjvm_torch.pte import plans
 from tests.pte import files
@@ -27,7 +27,7 @@ def test_every_truncation_is_found():
 def test_other_kinds_of_file_are_named():
     checkpoint = io.BytesIO()
     torch.save({"weight": torch.ones(1)}, checkpoint)
-    script = torch.jit.script(torch.nn.ReLU())._save_to_buffer_for_lite_interpreter()
+    script = torch_internals.script(torch.nn.ReLU())._save_to_buffer_for_lite_interpreter()
     content = files.plain().read_bytes()
     assert code_of(script) == "wrong-format"
     assert code_of(checkpoint.getvalue()) == "checkpoint"

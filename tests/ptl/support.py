@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import torch
 from torch.jit.mobile import _backport_for_mobile_to_buffer
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.ptl import check_model
 
 
@@ -26,7 +27,7 @@ def scripted(source, **attributes):
     for name, value in attributes.items():
         setattr(module, name, value)
     with quietly():
-        result = torch.jit.script(module)
+        result = torch_internals.script(module)
     result.define(textwrap.dedent(source).strip() + "\n")
     return result
 

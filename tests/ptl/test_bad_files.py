@@ -9,6 +9,7 @@ import zipfile
 import pytest
 import torch
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.ptl import check_model, read_model
 from tests.ptl.support import backported, computing, found, full, lite, mutate, quietly, records, zipped
 from tests.ptl.ways import use_every_way
@@ -45,7 +46,7 @@ def test_other_kinds_of_file(content, code):
 @pytest.mark.parametrize("kind", ["page", "checkpoint"])
 def test_the_phone_text_is_torchs_own(kind, target):
     content = OTHER_FILES[kind][0] + b" " * 100 * (kind == "page")
-    load = torch.jit.mobile._load_for_lite_interpreter if target.startswith("lite") else torch.jit.load
+    load = torch.jit.mobile._load_for_lite_interpreter if target.startswith("lite") else torch_internals.load
     with pytest.raises(RuntimeError) as real, quietly():
         load(io.BytesIO(content))
     assert str(real.value).startswith(check_model(content, target)[0].phone_text)

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
-from pyjvm_torch import Error, JavaError, Module, jclass, jvm
+from pyjvm_torch import Error, JavaError, Module, jclass, jvm, torch_internals
 from pyjvm_torch.engine.torchscript import interpreter
 from pyjvm_torch.ptl import admit, check_model, read_model
 from tests.ptl.support import (
@@ -111,7 +111,7 @@ class Pairing(torch.nn.Module):
 
 def test_named_tuples_are_made_plain_beside_other_changes(saved):
     with quietly():
-        content = lite(torch.jit.script(Pairing()))
+        content = lite(torch_internals.script(Pairing()))
     for target, kept in {"lite:2.1.0": True, "lite:1.13.1": False}.items():
         changed = admit(content, target, "model", target[5:]).changes["bytecode.pkl"]
         (forward,) = read_model(zipped(records(content) | {"bytecode.pkl": changed})).functions
@@ -131,7 +131,7 @@ def test_an_old_export_runs_on_todays_torch_as_on_its_own(saved, runtime):
 
 def test_a_host_without_xnnpack_is_named_as_the_cause(saved, monkeypatch):
     with quietly():
-        path = saved(lite(optimize_for_mobile(torch.jit.script(torch.nn.Linear(2, 2).eval()))))
+        path = saved(lite(optimize_for_mobile(torch_internals.script(torch.nn.Linear(2, 2).eval()))))
     monkeypatch.setattr(interpreter, "has_xnnpack", lambda: False)
     with pytest.raises(Error, match="prepacked for XNNPACK.*runtime, release"):
         Module.load(path, runtime="host")

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.ptl import check_model
 from tests.ptl.support import backported, computing, found, full, lite, quietly, records, scripted, zipped
 
@@ -41,7 +42,9 @@ def test_a_saved_sparse_tensor_stops_the_load(save):
 def test_a_transformer_encoder_is_warned_of_only_if_it_may_nest(nested):
     layer = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
     with quietly():
-        encoder = torch.jit.script(torch.nn.TransformerEncoder(layer, 1, enable_nested_tensor=nested).eval())
+        encoder = torch_internals.script(
+            torch.nn.TransformerEncoder(layer, 1, enable_nested_tensor=nested).eval()
+        )
     assert ("warning nested-tensor" in found(lite(encoder))) == nested
 
 
@@ -84,7 +87,7 @@ def test_functions_that_the_compiler_defines_are_not_missing(call, tmp_path):
     (record,) = (name for name in named if name.endswith(".py"))
     source = named[record].replace(b"torch.dim(x)", call.encode())
     (path := tmp_path / "old.pt").write_bytes(zipped(named | {record: source}))
-    assert torch.jit.load(path)(torch.eye(2)) > 0
+    assert torch_internals.load(path)(torch.eye(2)) > 0
     assert found(path, "full:2.1.0") == found(path, "full:1.13.1") == []
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch.utils.bundled_inputs import augment_model_with_bundled_inputs
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.ptl import ScriptType, oldest_target, parse_type, read_model
 from pyjvm_torch.ptl.read import pickles
@@ -115,7 +116,7 @@ def test_bytecode_with_no_version_and_no_schema_takes_signatures_from_the_source
 @pytest.mark.parametrize("save", [lite, full])
 def test_named_tuples_and_awkward_defaults(save):
     with quietly():
-        method = read_model(save(torch.jit.script(Boxing()))).methods["forward"]
+        method = read_model(save(torch_internals.script(Boxing()))).methods["forward"]
     box = method.parameters[0].type
     assert (box.name, box.field_names, box.args) == (
         "NamedTuple",
@@ -129,7 +130,7 @@ def test_named_tuples_and_awkward_defaults(save):
 @pytest.mark.parametrize("save", [lite, full])
 def test_xnnpack_and_bundled_inputs(save):
     with quietly():
-        module = optimize_for_mobile(torch.jit.script(torch.nn.Linear(2, 2).eval()))
+        module = optimize_for_mobile(torch_internals.script(torch.nn.Linear(2, 2).eval()))
         augment_model_with_bundled_inputs(module, [(torch.zeros(1, 2),), (torch.ones(1, 2),)])
     model = read_model(content := save(module))
     assert model.needs_xnnpack
@@ -179,7 +180,7 @@ def test_bytecode_written_back_runs_the_same():
     }
     source = "def forward(self):\n    return self.t + 1, self.big, self.d, self.l, str(self.dev)"
     with quietly():
-        named = records(lite(torch.jit.freeze(scripted(source, **constants).eval())))
+        named = records(lite(torch_internals.freeze(scripted(source, **constants).eval())))
         rewritten = pickles.dumps(pickles.loads(named["bytecode.pkl"], "bytecode.pkl").value)
         module = torch.jit.mobile._load_for_lite_interpreter(
             io.BytesIO(zipped(named | {"bytecode.pkl": rewritten}))

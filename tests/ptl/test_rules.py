@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.ptl import check_model
 from tests.ptl.support import (
     backported,
@@ -29,12 +30,12 @@ both_kinds = pytest.mark.parametrize(("save", "kind"), [(lite, "lite"), (full, "
 
 def script(module):
     with quietly():
-        return torch.jit.script(module)
+        return torch_internals.script(module)
 
 
 def trace(module, example):
     with quietly():
-        return torch.jit.trace(module, example, check_trace=False)
+        return torch_internals.trace(module, example, check_trace=False)
 
 
 def test_versions_and_debug_records():

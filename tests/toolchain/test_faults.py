@@ -12,6 +12,7 @@ import psutil
 import pytest
 import torch
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.toolchain import jars
 from tests.models import Tensors
 from tests.support import eventually, is_gone, run_python
@@ -85,7 +86,7 @@ def test_ctrl_c_during_an_export(tmp_path):
         except KeyboardInterrupt:
             sys.exit(130)
     """
-    torch.jit.script(torch.nn.ReLU())._save_for_lite_interpreter(str(tmp_path / "model.ptl"))
+    torch_internals.script(torch.nn.ReLU())._save_for_lite_interpreter(str(tmp_path / "model.ptl"))
     older = (tmp_path / "model.ptl").read_bytes()
     command = [sys.executable, "-c", textwrap.dedent(script), tmp_path / "model.ptl"]
     with subprocess.Popen(command, **PIPES) as child:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +22,6 @@ from pyjvm_torch.calls.runners import content_runner, flat_call
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.exporter.executorch import programs as exported
 from pyjvm_torch.exporter.executorch.programs import Programs
-from pyjvm_torch.exporter.executorch.remarks import layer_of
 from pyjvm_torch.parity.candidate import Candidate, Form
 from pyjvm_torch.parity.decisions import Decision, decided_by, decisions_of
 from pyjvm_torch.parity.failures import NotChecked
@@ -33,23 +31,15 @@ from pyjvm_torch.parity.layers.difference import relative_error
 from pyjvm_torch.parity.layers.operators import operator_of
 from pyjvm_torch.parity.reference import Reference
 from pyjvm_torch.targets import Runtime, Target
+from pyjvm_torch.torch_internals import OpOverload
+from pyjvm_torch.torch_internals.fx_graph import place_of
 
-_SOURCE_LINE = re.compile(r'File "(.+?)", line (\d+)')
-_LIBRARY_FILE = re.compile(r"[/\\](torch|pyjvm_torch)[/\\]")
 # A layer's own error is rounding below this share of its result.
 _ROUNDING = 2e-5
 _MOST_VALUES_READ = 200_000_000
 
 # For each method: pairs of a node whose tensor is read, and the node after which that is done.
 _Readings = Mapping[str, Sequence[tuple[Node, Node]]]
-
-
-def place_of(method: str, node: Node) -> str:
-    """The module's path and the innermost line of the model's own code."""
-    lines = _SOURCE_LINE.findall(node.meta.get("stack_trace") or "")
-    own = [each for each in lines if not _LIBRARY_FILE.search(each[0])] or lines
-    layer = f"the layer {path}" if (path := layer_of(node)) else method
-    return f"{layer} ({':'.join(own[-1])})" if own else layer
 
 
 @dataclass
@@ -201,7 +191,7 @@ class ProgramFile(Candidate):
 def _decisions(nodes: Sequence[Node]) -> Iterator[tuple[Node, Node, Node]]:
     """Each deciding node, with one of its operands and its outcome."""
     for node in nodes:
-        if isinstance(node.target, torch._ops.OpOverload):
+        if isinstance(node.target, OpOverload):
             values: Any = torch.fx.map_arg(node.args, lambda each: each.meta.get("val"))
             operands = decided_by(operator_of(node.target), values, node.meta.get("val"))
             # An operator with several results has a node for each that is used.
@@ -221,7 +211,7 @@ def _readable(nodes: Sequence[Node]) -> list[Node]:
     found, count = [], 0.0
     for node in filter(_gives_tensor, nodes):
         target = _call_behind(node).target
-        if not isinstance(target, torch._ops.OpOverload) or operator_of(target).is_view:
+        if not isinstance(target, OpOverload) or operator_of(target).is_view:
             continue
         is_inside = "dequantize" in str(target) or any(".quantize" in str(each.target) for each in node.users)
         size = node.meta["val"].numel()

@@ -7,18 +7,17 @@ import logging
 import operator
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import nn
 from torch.export import ExportedProgram
-from torch.utils._sympy.value_ranges import ValueRanges
 
 from pyjvm_torch.exporter.executorch.dimensions import Dimensions
 from pyjvm_torch.exporter.executorch.flattening import flat_module
 from pyjvm_torch.exporter.executorch.guards import Guards
-from pyjvm_torch.exporter.executorch.sizes import resized
 from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.torch_internals import ValueRanges, patches
+from pyjvm_torch.torch_internals.sizes import resized
 from pyjvm_torch.values.flat import passed
 
 # torch.export takes a size of 0 or 1 to be fixed.
@@ -39,7 +38,11 @@ def capture(
     arguments = tuple(map(_example, passed(inputs).values(), dimensions))
     shapes = tuple(each or None for each in dimensions) if any(dimensions) else None
     try:
-        with _quiet(), _pooling_any_size():
+        with (
+            _quiet(),
+            patches.POOLED_SIZE.applied(lambda _: operator.floordiv),
+            patches.MAX_POOL1D.applied(_for_any_length),
+        ):
             program = torch.export.export(
                 flat_module(module, method, inputs, guards), arguments, dynamic_shapes=shapes
             )
@@ -71,13 +74,8 @@ def _example(value: Any, dimensions: Mapping[int, Any]) -> Any:
     return grown.clone(memory_format=torch.contiguous_format)
 
 
-@contextlib.contextmanager
-def _pooling_any_size() -> Iterator[None]:
-    """torch works out a pooling layer's size with a branch on a remainder, which pins whether it is even.
-
-    Its ``max_pool1d`` pins the whole length.
-    """
-    plain = torch.max_pool1d
+def _for_any_length(plain: Any) -> Any:
+    """A ``max_pool1d`` that leaves a dynamic length dynamic."""
 
     def max_pool1d(
         x: Any, size: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, *rest: Any
@@ -88,11 +86,7 @@ def _pooling_any_size() -> Iterator[None]:
         pairs = [[height, width if isinstance(width, int) else width[0]] for height, width in given]
         return torch.max_pool2d(x.unsqueeze(-2), *pairs, *rest).squeeze(-2)  # type: ignore[arg-type]
 
-    with (
-        mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True),
-        mock.patch.object(torch, "max_pool1d", max_pool1d),
-    ):
-        yield
+    return max_pool1d
 
 
 @contextlib.contextmanager

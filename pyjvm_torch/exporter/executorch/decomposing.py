@@ -9,9 +9,9 @@ from torch.export import ExportedProgram
 
 
 def decomposed(program: ExportedProgram, partitioners: Iterable[Any]) -> ExportedProgram:
-    from executorch.exir.tracer import _default_decomposition_table
+    from pyjvm_torch.torch_internals import default_decomposition_table
 
-    table = _default_decomposition_table()
+    table = default_decomposition_table()
     for partitioner in partitioners:
         for operator in partitioner.ops_to_not_decompose(program)[0]:
             table.pop(operator, None)

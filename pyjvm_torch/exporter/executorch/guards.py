@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 from torch.export import ExportedProgram
 from torch.overrides import TorchFunctionMode
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from pyjvm_torch.exporter.executorch.size_space import Axis
+from pyjvm_torch.torch_internals import PythonReferenceAnalysis, sympy_interp
+from pyjvm_torch.torch_internals.sizes import Axis
 
 # Eager throws where the operators that these are lowered to would answer.
 _TESTING_VALUES = ("aten._assert_async", "aten.one_hot")
@@ -78,7 +77,7 @@ class _ValueTests(TorchFunctionMode):
         return result
 
 
-class _OnTensors(PythonReferenceAnalysis):
+class _OnTensors(PythonReferenceAnalysis):  # type: ignore[misc]
     not_ = staticmethod(torch.logical_not)
 
     @staticmethod

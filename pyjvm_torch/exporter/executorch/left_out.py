@@ -6,12 +6,13 @@ import collections
 import contextlib
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.export import ExportedProgram
 
 from pyjvm_torch.exporter.executorch.workarounds import is_kept_out_of_xnnpack
+from pyjvm_torch.torch_internals import patches
+from pyjvm_torch.torch_internals.fx_graph import name_of, operator_nodes
 
 _MOST_REASONS = 2
 
@@ -23,12 +24,10 @@ class Reasons:
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
-        """The partitioner only logs its reasons, as text and at a level that slows it down."""
-
         def note(_logger: Any, node: torch.fx.Node, reason: str) -> None:
-            self._given[_name(node)][_with_dtypes(reason, node).rstrip(".")] = None
+            self._given[name_of(node)][_with_dtypes(reason, node).rstrip(".")] = None
 
-        with mock.patch("executorch.exir.backend.utils.WhyNoPartition.__call__", note):
+        with patches.PARTITIONER_LOG.applied(lambda _: note):
             yield
 
     def for_plain_operators(self, lowered: ExportedProgram) -> dict[str, str]:
@@ -36,11 +35,10 @@ class Reasons:
         from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS
 
         known = {config.target_name.partition(".")[0] for config in ALL_PARTITIONER_CONFIGS}
-        modules = [each for each in lowered.graph_module.modules() if isinstance(each, torch.fx.GraphModule)]
-        nodes = [node for each in modules for node in each.graph.nodes if _name(node)]
-        kept_out = set(map(_name, filter(is_kept_out_of_xnnpack, nodes)))
+        nodes = operator_nodes(lowered.graph_module)
+        kept_out = set(map(name_of, filter(is_kept_out_of_xnnpack, nodes)))
         reasons = {}
-        for name in sorted(map(_name, nodes)):
+        for name in sorted(map(name_of, nodes)):
             if not self._with_xnnpack:
                 reasons[name] = "the file was exported without XNNPACK"
             elif name in kept_out:
@@ -50,10 +48,6 @@ class Reasons:
             elif name not in known:
                 reasons[name] = "XNNPACK has no such operator"
         return reasons
-
-
-def _name(node: Any) -> str:
-    return str(node.target._schema.name).rpartition("::")[2] if hasattr(node.target, "_schema") else ""
 
 
 def _with_dtypes(reason: str, node: torch.fx.Node) -> str:

@@ -30,10 +30,11 @@ from pyjvm_torch.exporter.executorch.shortcuts import skipping_idle_steps
 from pyjvm_torch.exporter.executorch.sizes import Unbounded, input_signature
 from pyjvm_torch.exporter.executorch.weights import weights_of
 from pyjvm_torch.exporter.executorch.workarounds import Setting, work_around
-from pyjvm_torch.exporter.executorch.workarounds.sites import name_of, operator_nodes
 from pyjvm_torch.findings import listing
 from pyjvm_torch.pte import Program, read_program, records, releases, rules, signatures
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Target
+from pyjvm_torch.torch_internals import patches, versions
+from pyjvm_torch.torch_internals.fx_graph import add_named_data, name_of, operator_nodes, qualified_name_of
 
 # These compute with sizes, not with tensors.
 _BOOKKEEPING = ("executorch_prim::", "aten::sym_")
@@ -126,11 +127,12 @@ def lower(
         }
         stateful = [name for each in state.values() for name in each]
         reasons = {name: left_out.for_plain_operators(edge.exported_program(name)) for name in programs}
-        edge._named_data_store.add_named_data(signatures.KEY, record)
-        edge._named_data_store.add_named_data(records.WEIGHTS, weights)
-        edge._named_data_store.add_named_data(records.LEFT_OUT, records.dump_left_out(reasons))
-        if workarounds:
-            edge._named_data_store.add_named_data(records.WORKAROUNDS, b"\0")
+        stored = {
+            signatures.KEY: record,
+            records.WEIGHTS: weights,
+            records.LEFT_OUT: records.dump_left_out(reasons),
+        }
+        add_named_data(edge, stored | ({records.WORKAROUNDS: b"\0"} if workarounds else {}))
         # Not emit_mutable_buffer_names: with it, a buffer that equals some constant gets the wrong data.
         settings = exir.ExecutorchBackendConfig(
             passes=[InitializedMutableBufferPass(stateful)] if stateful else [],
@@ -145,7 +147,6 @@ def lower(
 def exporter() -> Iterator[Any]:
     """``executorch.exir``, ready to work outside an activated environment, and without its warnings."""
     flatc = next(require_exporter().glob("data/bin/flatc*"), "flatc")
-    torch_export: Any = importlib.import_module("torch._export.utils")
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, FLATC_EXECUTABLE=str(flatc)))
         stack.enter_context(warnings.catch_warnings())
@@ -159,13 +160,8 @@ def exporter() -> Iterator[Any]:
             importlib.import_module("executorch.extension.pybindings.portable_lib")
             importlib.import_module("executorch.kernels.quantized")
         except (ImportError, OSError) as error:
-            raise SetupError(
-                f"ExecuTorch does not load beside torch {torch.__version__}: {error}.",
-                "Install a pair that belongs together: pip install executorch==1.3.1 'torch==2.12.*'",
-            ) from error
-        # torch lists every operator 180 times for each method, which is a third of a small model's time.
-        if scan := getattr(torch_export, "_materialize_cpp_cia_ops", None):
-            stack.enter_context(mock.patch.object(torch_export, scan.__name__, functools.cache(scan)))
+            raise versions.incompatible(f"ExecuTorch does not load ({error})") from error
+        stack.enter_context(patches.OPERATOR_SCAN.applied(functools.cache))
         yield exir
 
 
@@ -184,14 +180,14 @@ def _refuse_missing_kernels(edge: Any, methods: Iterable[str], target: Target) -
 
 def _kernel_of(node: Any) -> str | None:
     """None for what needs no kernel, or is turned into another operator later."""
-    from executorch.exir.dialects.edge._ops import EdgeOpOverload
+    from pyjvm_torch.torch_internals import EdgeOpOverload
 
     if not isinstance(node.target, EdgeOpOverload) or name_of(node).startswith(_WITHOUT_KERNEL):
         return None
     try:
         return str(node.target.to_out_variant().name())
     except RuntimeError:
-        return str(node.target._schema.name)
+        return qualified_name_of(node)
 
 
 def _constant(content: str | bytes) -> str | torch.Tensor:

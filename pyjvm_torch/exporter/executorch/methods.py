@@ -20,12 +20,13 @@ from pyjvm_torch.exporter.executorch.capturing import capture
 from pyjvm_torch.exporter.executorch.flattening import parameter_names
 from pyjvm_torch.exporter.executorch.guards import Guards, tests_values
 from pyjvm_torch.exporter.executorch.programs import running
-from pyjvm_torch.exporter.executorch.size_space import Condition, Sizes, SizeSpace, size_probes
-from pyjvm_torch.exporter.executorch.sizes import Unbounded, input_signature, resized
+from pyjvm_torch.exporter.executorch.size_space import Condition, SizeSpace, size_probes
+from pyjvm_torch.exporter.executorch.sizes import Unbounded, input_signature
 from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.parity.eager import Eager
 from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.parity.probes import Prober, Variant
+from pyjvm_torch.torch_internals.sizes import Sizes, resized_inputs
 from pyjvm_torch.values.flat import passed, with_leaves
 
 _SAME_GRAPH = Tolerance(rtol=1e-3)
@@ -162,8 +163,6 @@ def _outcome(run: Any, method: str, inputs: tuple[Any, ...]) -> Any:
 
 
 def _resized(inputs: tuple[Any, ...], sizes: Sizes) -> tuple[Any, ...]:
-    changed = {
-        route: resized(value, {axis.dimension: size for axis, size in sizes.items() if axis.input == index})
-        for index, (route, value) in enumerate(passed(inputs).items())
-    }
-    return tuple(with_leaves(inputs, changed))
+    leaves = passed(inputs)
+    changed = resized_inputs(list(leaves.values()), sizes)
+    return tuple(with_leaves(inputs, dict(zip(leaves, changed, strict=True))))

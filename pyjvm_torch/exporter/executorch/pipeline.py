@@ -15,7 +15,7 @@ from pyjvm_torch.calls.call import Call, for_float16
 from pyjvm_torch.calls.runners import flat_call
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.exporter.executorch import dimensions, lowering, notes, quantization
-from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile, place_of
+from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile
 from pyjvm_torch.exporter.executorch.methods import Method, capture_method
 from pyjvm_torch.exporter.executorch.programs import Programs
 from pyjvm_torch.exporter.job import RANDOM_FIX, Built, Job, capture_as_eager_runs
@@ -25,6 +25,7 @@ from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.parity.planning import Plan, plan_calls
 from pyjvm_torch.pte import check_program
 from pyjvm_torch.targets import Runtime, Target
+from pyjvm_torch.torch_internals.fx_graph import place_of
 
 __tracebackhide__ = True
 

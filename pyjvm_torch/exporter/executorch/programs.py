@@ -11,9 +11,10 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind, OutputSpec, TensorArgument
 from torch.fx import GraphModule, Node
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.calls.runners import Runner
+from pyjvm_torch.torch_internals import pytree
+from pyjvm_torch.torch_internals.fx_graph import with_module
 from pyjvm_torch.values.flat import bare_or_tuple
 from pyjvm_torch.values.nested import copied
 
@@ -30,13 +31,7 @@ def copy_of(program: ExportedProgram) -> ExportedProgram:
     for node, original in zip(module.graph.nodes, program.graph.nodes, strict=True):
         node.name = original.name
     module.recompile()
-    duplicate: ExportedProgram = program._update(
-        module,
-        copy.deepcopy(program.graph_signature),
-        state_dict=dict(program.state_dict),
-        constants=dict(program.constants),
-    )
-    return duplicate
+    return with_module(program, module)
 
 
 def with_outputs(program: ExportedProgram, wanted: Sequence[tuple[Node, Node]]) -> ExportedProgram:

@@ -10,8 +10,8 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 
 from pyjvm_torch.exporter.executorch.workarounds import Repair
-from pyjvm_torch.exporter.executorch.workarounds.sites import name_of, operator_nodes
 from pyjvm_torch.findings import listing
+from pyjvm_torch.torch_internals.fx_graph import layer_of, name_of, operator_nodes
 
 _LAYERS_SHOWN = 3
 _NORMS = "native_layer_norm native_group_norm _native_batch_norm_legit var var_mean"
@@ -78,9 +78,3 @@ def described(nodes: list[Node]) -> str:
     """Such as "mean, sum (in head.pool)"."""
     layers = listing(filter(None, map(layer_of, nodes)), _LAYERS_SHOWN)
     return f"{_operators(nodes)} (in {layers})" if layers else _operators(nodes)
-
-
-def layer_of(node: Node) -> str:
-    """``export`` holds the user's module in an attribute named model."""
-    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    return f"{paths[-1]}.".removeprefix("model.").rstrip(".") if paths else ""

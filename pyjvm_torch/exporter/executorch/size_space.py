@@ -9,27 +9,23 @@ from typing import Any, NamedTuple
 
 import sympy  # type: ignore[import-untyped]
 from torch.export import ExportedProgram
-from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
-from torch.utils._sympy.functions import FloorDiv
-from torch.utils._sympy.printers import PythonPrinter
 
 from pyjvm_torch.calls.call import Probe
 from pyjvm_torch.exporter.executorch.sizes import input_signature
 from pyjvm_torch.parity.probes import Prober, Variant
+from pyjvm_torch.torch_internals import FloorDiv
+from pyjvm_torch.torch_internals.sizes import (
+    MOST_COMBINATIONS,
+    Axis,
+    Sizes,
+    as_function,
+    example_of,
+    outcomes_of,
+)
 from pyjvm_torch.values.nested import tensors_in
 
-_MOST_COMBINATIONS = 20_000
 # A golden gets a larger call only up to this many input values, or this many times the given ones.
 _GOLDEN_VALUES, _GOLDEN_GROWTH = 100_000, 4
-
-
-class Axis(NamedTuple):
-    # The index among the flat inputs.
-    input: int
-    dimension: int
-
-
-Sizes = dict[Axis, int]
 
 
 class Condition(NamedTuple):
@@ -64,8 +60,8 @@ class SizeSpace:
             root: range(max(int(each.lower), 1), int(each.upper) + 1) for root, each in bounds.items()
         }
         self._environment = next((node.shape_env for node in sizes.values()), None)
-        self._example = {root: int(self._environment.size_hint(root)) for root in roots if self._environment}
-        self._at = _function(list(roots), list(self._formulas.values()))
+        self._example = {root: example_of(root, self._environment) for root in roots}
+        self._at = as_function(list(roots), list(self._formulas.values()))
         self.symbols = {
             axis: sympy.Symbol(f"{self._names[axis.input]}.size({axis.dimension})", integer=True)
             for axis in sizes
@@ -178,18 +174,11 @@ class SizeSpace:
         """Among all sizes, or among those near the bounds if there are too many."""
         roots = [root for root in self._ranges if guard.has(root)]
         ranges: list[Sequence[int]] = [self._ranges[root] for root in roots]
-        if math.prod(map(len, ranges)) > _MOST_COMBINATIONS:
-            count = max(1, int(_MOST_COMBINATIONS ** (1 / len(roots)) / 2))
+        if math.prod(map(len, ranges)) > MOST_COMBINATIONS:
+            count = max(1, int(MOST_COMBINATIONS ** (1 / len(roots)) / 2))
             ranges = [sorted({*each[:count], *each[-count:]}) for each in ranges]
-        evaluate = _function(roots, [guard])
-
-        def holds(values: Sequence[int]) -> bool:
-            try:
-                return bool(evaluate(*values)[0])
-            except ZeroDivisionError:
-                return False
-
-        broken = _a_few([each for each in itertools.product(*ranges) if not holds(each)])
+        outcomes = outcomes_of(guard, dict(zip(roots, ranges, strict=True)))
+        broken = _a_few([values for values, holds in outcomes if not holds])
         return [self._sizes(self._example | dict(zip(roots, each, strict=True))) for each in broken]
 
 
@@ -220,10 +209,6 @@ def size_probes(
         )
         for at in by_size
     ]
-
-
-def _function(symbols: list[Any], formulas: list[Any]) -> Any:
-    return sympy.lambdify(symbols, f"[{', '.join(map(PythonPrinter().doprint, formulas))}]", [SYMPY_INTERP])
 
 
 def _total(sizes: Sizes, index: int) -> int:

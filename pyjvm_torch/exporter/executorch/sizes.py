@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 
@@ -46,11 +44,3 @@ def _sizes(program: ExportedProgram, name: str, dimension: int, size: Any) -> ra
     # A size such as 8 * n takes only every eighth value.
     step = int(expression.coeff(*ends)) if len(ends) == 1 else 1
     return range(smallest, largest + 1, max(step, 1))
-
-
-def resized(value: Any, sizes: Mapping[int, int]) -> Any:
-    """Elements are repeated or left out, so that indices and token ids stay valid."""
-    for dimension, size in sizes.items():
-        if value.shape[dimension] not in (0, size):
-            value = value.index_select(dimension, torch.arange(size) % value.shape[dimension])
-    return value

@@ -19,6 +19,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from pyjvm_torch.parity.layers.weights import sketch
 from pyjvm_torch.pte.records import Weight
+from pyjvm_torch.torch_internals.fx_graph import arguments_of, name_of, stored_tensors
 
 # ``export`` holds the user's module under this name.
 _WRAPPER = "model."
@@ -62,14 +63,10 @@ class _Walk:
 
     def __init__(self, program: ExportedProgram) -> None:
         self._graph = program.graph
-        tensors = {**program.state_dict, **program.constants}
-        names = {spec.arg.name: spec.target for spec in program.graph_signature.input_specs if spec.target}
         self._stored = {
-            node: _stored(names[node.name].removeprefix(_WRAPPER), value)
-            for node in self._graph.find_nodes(op="placeholder")
-            if isinstance(value := tensors.get(names.get(node.name, "")), torch.Tensor)
-            and value.layout is torch.strided
-            and not value.is_complex()
+            node: _stored(name.removeprefix(_WRAPPER), value)
+            for node, (name, value) in stored_tensors(program).items()
+            if value.layout is torch.strided and not value.is_complex()
         }
         # PT2E leaves the float weights in the module, under their old names.
         self._unused = [each for node, each in self._stored.items() if not node.users]
@@ -77,7 +74,7 @@ class _Walk:
     def __iter__(self) -> Iterator[tuple[str, _Constant]]:
         seen: set[Node] = set()
         for node in self._graph.nodes:
-            if node.op != "call_function" or self._is_constant(node) or _name(node).startswith("_assert"):
+            if node.op != "call_function" or self._is_constant(node) or name_of(node).startswith("_assert"):
                 continue
             used = [each for each in node.all_input_nodes if self._is_constant(each) and each not in seen]
             seen.update(used)
@@ -89,44 +86,44 @@ class _Walk:
             for each in constants:
                 # A subclass, such as torchao's, may lack most operators.
                 if type(each.value) in (torch.Tensor, torch.nn.Parameter):
-                    yield _name(node), dataclasses.replace(each, name=self._path_of(each, node))
+                    yield name_of(node), dataclasses.replace(each, name=self._path_of(each, node))
 
     def _is_constant(self, node: Node) -> bool:
-        if _name(node).startswith(_UNPACKING):
+        if name_of(node).startswith(_UNPACKING):
             return all(map(self._is_constant, node.all_input_nodes))
         return node in self._stored
 
     def _constant(self, node: Any) -> _Constant:
         if node in self._stored:
             return self._stored[node]
-        if _name(node) == _UNPACKING[-1]:
+        if name_of(node) == _UNPACKING[-1]:
             outer = self._constant(node.args[0])
             return _Constant(outer.name, getattr(outer.value, node.args[1]))
-        given = torch.fx.map_arg(_arguments(node), lambda each: self._constant(each).value)
+        given = torch.fx.map_arg(arguments_of(node), lambda each: self._constant(each).value)
         value = node.target(**given)
         scales = torch.as_tensor(given.get("scale", given.get("scales", 0.0)))
         return _Constant(self._constant(node.args[0]).name, value, _half_steps(scales, value))
 
     def _norm_after(self, node: Node) -> Node | None:
-        if not _name(node).startswith("conv") or len(node.users) != 1:
+        if not name_of(node).startswith("conv") or len(node.users) != 1:
             return None
         (norm,) = node.users
-        if "batch_norm" not in _name(norm) or _arguments(norm).get("training"):
+        if "batch_norm" not in name_of(norm) or arguments_of(norm).get("training"):
             return None
         others = [*node.all_input_nodes[1:], *norm.all_input_nodes[1:]]
-        is_grouped_transpose = _is_transposed(node) and _arguments(node).get("groups", 1) != 1
+        is_grouped_transpose = _is_transposed(node) and arguments_of(node).get("groups", 1) != 1
         return norm if all(map(self._is_constant, others)) and not is_grouped_transpose else None
 
     def _folded(self, conv: Node, norm: Node) -> list[_Constant]:
         def values(node: Node, *names: str) -> list[Any]:
-            given = map(_arguments(node).get, names)
+            given = map(arguments_of(node).get, names)
             return [None if each is None else self._constant(each).value.float() for each in given]
 
-        weight, mean = self._constant(conv.args[1]), self._constant(_arguments(norm)["running_mean"])
+        weight, mean = self._constant(conv.args[1]), self._constant(arguments_of(norm)["running_mean"])
         folded = fuse_conv_bn_weights(
             *values(conv, "weight", "bias"),
             *values(norm, "running_mean", "running_var"),
-            _arguments(norm)["eps"],
+            arguments_of(norm)["eps"],
             *values(norm, "weight", "bias"),
             transpose=_is_transposed(conv),
         )  # type: ignore[call-arg, misc]
@@ -179,17 +176,8 @@ def _length(value: torch.Tensor) -> float:
     return float(torch.linalg.vector_norm(value.float().nan_to_num(0, 0, 0)))
 
 
-def _arguments(node: Any) -> dict[str, Any]:
-    names = (each.name for each in node.target._schema.arguments)
-    return {**dict(zip(names, node.args, strict=False)), **node.kwargs}
-
-
 def _is_transposed(conv: Node) -> bool:
-    return "transpose" in _name(conv) or bool(_arguments(conv).get("transposed"))
-
-
-def _name(node: Node) -> str:
-    return str(getattr(node.target, "__name__", "")).partition(".")[0]
+    return "transpose" in name_of(conv) or bool(arguments_of(conv).get("transposed"))
 
 
 def _module(name: str) -> str:

@@ -10,7 +10,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from torch.jit import mobile
+from pyjvm_torch.torch_internals import backport_to_buffer
 
 _KEY = re.compile(re.escape(pickle.BINUNICODE) + rb".\0\0\0(\d+\.storage)", re.DOTALL)
 _PICKLES = ("constants.pkl", "bytecode.pkl")
@@ -18,7 +18,7 @@ _PICKLES = ("constants.pkl", "bytecode.pkl")
 
 def backport(file: Path, version: int) -> None:
     """torch's own backport stores each frozen weight twice, under its address. This keeps one, by number."""
-    backported = io.BytesIO(mobile._backport_for_mobile_to_buffer(str(file), version))
+    backported = io.BytesIO(backport_to_buffer(str(file), version))
     with zipfile.ZipFile(backported) as source, zipfile.ZipFile(file, "w") as archive:
         folder = source.namelist()[0].partition("/")[0]
         new_keys = _shared_keys(source, folder)

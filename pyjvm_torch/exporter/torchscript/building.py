@@ -11,9 +11,10 @@ from pyjvm_torch import progress
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.exporter.torchscript import optimizing, saving
-from pyjvm_torch.exporter.torchscript.rewriting import graphs, layer_guards
+from pyjvm_torch.exporter.torchscript.rewriting import layer_guards
 from pyjvm_torch.exporter.torchscript.saving import Saved
 from pyjvm_torch.targets import Runtime, Target
+from pyjvm_torch.torch_internals import script_graph
 
 # The optimiser's passes to leave out, or None to leave out the optimiser.
 Without = Collection[str] | None
@@ -44,7 +45,7 @@ class Builder:
 
     def clone(self, module: ScriptModule) -> ScriptModule:
         with quantized_engine(self.engine):
-            return graphs.cloned(module)
+            return script_graph.cloned(module)
 
     def save(self, module: ScriptModule, optimize: saving.Optimize | None = None) -> Saved:
         progress.doing("saving")

@@ -8,13 +8,10 @@ import traceback
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
-from unittest import mock
 
 import torch
 from torch import nn
-from torch._jit_internal import FunctionModifiers, get_torchscript_modifier
-from torch.jit import ScriptModule, _recursive
-from torch.jit._trace import TracerWarning
+from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.engine.torchscript.state import quantized_engine
@@ -29,6 +26,17 @@ from pyjvm_torch.parity.state import tensors_of
 from pyjvm_torch.parity.tracing.escapes import EscapeWatch
 from pyjvm_torch.parity.tracing.frames import place
 from pyjvm_torch.parity.tracing.guards import Guards, require_keys
+from pyjvm_torch.torch_internals import (
+    FunctionModifiers,
+    TracerWarning,
+    create_script_module,
+    get_torchscript_modifier,
+    infer_methods_to_compile,
+    make_stub_from_method,
+    patches,
+    prepare_for_scripting,
+    trace_module,
+)
 from pyjvm_torch.values.nested import copied, tensors_in
 
 _STAGES = ("capture", "optimize", "lower", "save", "java", "release")
@@ -142,24 +150,20 @@ def _script(module: nn.Module, methods: Collection[str]) -> ScriptModule:
         if isinstance(part, nn.TransformerEncoder):
             # Its fused path makes nested tensors, which no phone has.
             part.enable_nested_tensor = part.use_nested_tensor = False
-    prepared = torch.jit._script.call_prepare_scriptable_func(module)
+    prepared = prepare_for_scripting(module)
 
     def stubs(part: nn.Module) -> list[Any]:
-        found = _recursive.infer_methods_to_compile(part)
+        found = infer_methods_to_compile(part)
         names = {"forward", *(stub.def_.name().name for stub in found)}
         wanted = [name for name in methods if name not in names and part is prepared]
-        return [*found, *(_recursive.make_stub_from_method(part, name) for name in wanted)]
+        return [*found, *(make_stub_from_method(part, name) for name in wanted)]
 
-    with mock.patch.object(torch.backends.mha, "get_fastpath_enabled", _without_fused_attention):
-        scripted: ScriptModule = _recursive.create_script_module(prepared, stubs, share_types=False)
+    with patches.FUSED_ATTENTION.applied(lambda _: _without_fused_attention):
+        scripted: ScriptModule = create_script_module(prepared, stubs, share_types=False)
     return scripted
 
 
 def _without_fused_attention() -> bool:
-    """torch's own function says True once it is scripted.
-
-    That path gives NaN for a row that is all masked.
-    """
     return False
 
 
@@ -211,9 +215,7 @@ def _trace(
         guards.start_trace()
     with warnings.catch_warnings(), EscapeWatch(constants, guards) as watch:
         warnings.simplefilter("ignore", TracerWarning)
-        traced: ScriptModule = torch.jit._trace.trace_module(
-            module, to_trace, check_trace=False, strict=False
-        )
+        traced: ScriptModule = trace_module(module, to_trace, check_trace=False, strict=False)
     for name in to_trace:
         method = getattr(traced, name)
         if line := watch.write_to_a_constant(method.inlined_graph, state.values()):

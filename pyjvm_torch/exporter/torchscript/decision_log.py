@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.runners import Runner
-from pyjvm_torch.exporter.torchscript.rewriting import graphs
 from pyjvm_torch.parity.decisions import Decision, gives_floats_too, operand_count
+from pyjvm_torch.torch_internals import inline_calls, script_graph
 
 _LOG, _READ = "_pyjvm_decisions", "_pyjvm_read_decisions"
 
@@ -34,34 +34,36 @@ def with_log(module: ScriptModule, cloned: Callable[[ScriptModule], ScriptModule
     sites: list[str] = []
     for name in compiled._method_names():
         graph = compiled._get_method(name).graph
-        torch._C._jit_pass_inline(graph)
-        for node in () if name.startswith("__") else graphs.nodes_of(graph):
+        inline_calls(graph)
+        for node in () if name.startswith("__") else script_graph.nodes_of(graph):
             for operand in _operands(node):
                 _insert_entry(graph, node, operand, len(sites))
-                sites.append(f"{node.kind()} in {graphs.layer_of(node) or name}")
+                sites.append(f"{node.kind()} in {script_graph.layer_of(node) or name}")
     clone.define(f"def {_READ}(self):\n  taken = self.{_LOG}.copy()\n  self.{_LOG}.clear()\n  return taken\n")
     return Logging(cloned(clone), sites)
 
 
-def _operands(node: graphs.Node) -> list[graphs.Value]:
+def _operands(node: script_graph.Node) -> list[script_graph.Value]:
     namespace, _, name = node.kind().partition("::")
     if namespace != "aten" or not node.outputsSize() or not _is_tensor(list(node.outputs())[-1]):
         return []
     return list(filter(_is_tensor, list(node.inputs())[: operand_count(name)]))
 
 
-def _is_tensor(value: graphs.Value) -> bool:
+def _is_tensor(value: script_graph.Value) -> bool:
     return isinstance(value.type(), torch.TensorType)
 
 
-def _insert_entry(graph: graphs.Graph, node: graphs.Node, operand: graphs.Value, site: int) -> None:
+def _insert_entry(
+    graph: script_graph.Graph, node: script_graph.Node, operand: script_graph.Value, site: int
+) -> None:
     with graph.insert_point_guard(node):
         log = graph.insertNode(graph.create("prim::GetAttr", [next(graph.inputs())], 1).s_("name", _LOG))
     log.output().setType(torch.ListType.ofTensors())
     # The outcome exists only after the node, so the entry goes in front of a marker there.
     marker = graph.create("prim::Constant", [], 1).insertAfter(node)
     needs_integers = gives_floats_too(node.kind().partition("::")[2])
-    graphs.insert_before(
+    script_graph.insert_before(
         graph, marker, _log, [log.output(), site, operand, list(node.outputs())[-1], needs_integers]
     )
     marker.destroy()

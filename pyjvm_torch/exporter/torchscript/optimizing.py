@@ -7,22 +7,28 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch.jit import ScriptModule
 
 from pyjvm_torch import files
 from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
+from pyjvm_torch.engine.torchscript.optimizer import methods_of, optimized
 from pyjvm_torch.errors import ParityError, SetupError
-from pyjvm_torch.exporter.torchscript.release_optimizer import methods_of, optimized
-from pyjvm_torch.exporter.torchscript.rewriting import graphs, layer_guards
+from pyjvm_torch.exporter.torchscript.rewriting import layer_guards
 from pyjvm_torch.exporter.torchscript.saving import Optimize
 from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.toolchain import launch
+from pyjvm_torch.torch_internals import (
+    fold_conv_and_batch_norm,
+    freeze_cpp_module,
+    fuse_linear,
+    script_graph,
+    wrap_cpp_module,
+)
 
-_C: Any = torch._C
 Result = TypeVar("Result")
 
 # After a trace this pass drops the shift of a BatchNorm, so ``frozen`` does its work instead.
@@ -40,14 +46,14 @@ PASSES = (
 def frozen(module: ScriptModule, fold_batch_norm: bool) -> ScriptModule:
     """A copy that is ready for the optimiser. It shares with the module the tensors that calls write to."""
     try:
-        result: ScriptModule = torch.jit._recursive.wrap_cpp_module(
-            _C._freeze_module(graphs.in_own_unit(module), methods_of(module))
+        result: ScriptModule = wrap_cpp_module(
+            freeze_cpp_module(script_graph.in_own_unit(module), methods_of(module))
         )
-        for _, graph in graphs.graphs_of(result):
+        for _, graph in script_graph.graphs_of(result):
             if fold_batch_norm and not any(map(_is_training, graph.findAllNodes("aten::batch_norm"))):
-                _C._jit_pass_fold_frozen_conv_bn(graph)
+                fold_conv_and_batch_norm(graph)
             # The optimiser would make linear layers of these products only after the guards are in.
-            _C._jit_pass_fuse_linear(graph)
+            fuse_linear(graph)
     except RuntimeError as error:
         raise stage_error("optimize", f"The module cannot be frozen: {str(error).strip()}") from error
     layer_guards.guard_linear_layers(result)
@@ -55,7 +61,7 @@ def frozen(module: ScriptModule, fold_batch_norm: bool) -> ScriptModule:
     return result
 
 
-def _is_training(batch_norm: graphs.Node) -> bool:
+def _is_training(batch_norm: script_graph.Node) -> bool:
     """torch would fold its running statistics, though it uses the batch's."""
     has_statistics = not batch_norm.namedInput("running_mean").node().mustBeNone()
     return has_statistics and batch_norm.namedInput("training").toIValue() is not False
@@ -91,7 +97,7 @@ def _optimize_elsewhere(saved: bytes, without: Collection[str], runtime: Runtime
         source, result = Path(folder, "frozen.pt"), Path(folder, "archive.pt")
         source.write_bytes(saved)
         arguments: list[str | Path] = [
-            "exporter.torchscript.release_optimizer",
+            "engine.torchscript.optimizer",
             source,
             result,
             str(target.family),

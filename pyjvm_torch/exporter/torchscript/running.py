@@ -6,7 +6,6 @@ import dataclasses
 import io
 from typing import Any
 
-import torch
 from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
@@ -21,6 +20,7 @@ from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.ptl import Model
 from pyjvm_torch.targets import Target
 from pyjvm_torch.toolchain import native
+from pyjvm_torch.torch_internals import load, optimized_execution
 from pyjvm_torch.values.nested import copied, parts
 
 _TYPE_FIX = "Take and return values that Java has, and convert them inside the model."
@@ -31,7 +31,7 @@ def reloaded(module: ScriptModule) -> ScriptModule:
     saved = module.save_to_buffer()
     refuse_beyond_ascii(names_in_code(saved))
     # torch 2.16 has load, script and trace only in their private modules.
-    duplicate: ScriptModule = torch.jit._serialization.load(io.BytesIO(saved))
+    duplicate: ScriptModule = load(io.BytesIO(saved))
     return duplicate
 
 
@@ -45,7 +45,7 @@ def script_runner(module: ScriptModule, in_place: bool = False) -> Runner:
 
     def run(method: str, inputs: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
         arguments = copied(inputs)
-        with torch.jit._fuser.optimized_execution(False):
+        with optimized_execution(False):
             return copied(runnable._c._get_method(method)(*arguments)), arguments
 
     return run

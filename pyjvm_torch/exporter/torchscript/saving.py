@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from torch.jit import ScriptModule, mobile
+from torch.jit import ScriptModule
 from torch.utils import bundled_inputs
 
 from pyjvm_torch.calls.call import Call
@@ -22,6 +22,7 @@ from pyjvm_torch.findings import Refusal
 from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.ptl import Model, check_model, read_model
 from pyjvm_torch.targets import RELEASES, Family, Target
+from pyjvm_torch.torch_internals import bytecode_version_of
 
 _FIRST_TO_READ_DEBUG_RECORDS = "1.12.2"
 _FATAL = ("error", "load")
@@ -54,7 +55,7 @@ def save(
         try:
             _serialise(module, file, is_lite, with_module_names=reads_debug_records)
             newest = RELEASES[target.release].bytecode_versions[-1]
-            if is_lite and (version := mobile._get_model_bytecode_version(str(file))) > newest:
+            if is_lite and (version := bytecode_version_of(str(file))) > newest:
                 backport(file, newest)
                 repairs.append(
                     f"Backported the bytecode from version {version} to {newest}, for {target.release}."

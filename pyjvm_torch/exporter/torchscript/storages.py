@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.jit import ScriptModule
 
-from pyjvm_torch.exporter.torchscript.rewriting import graphs
+from pyjvm_torch.torch_internals import pytree, script_graph
 
 
 def drop_unused_memory(module: ScriptModule) -> None:
@@ -30,12 +30,14 @@ def drop_unused_memory(module: ScriptModule) -> None:
     }
     for value, put in places:
         if any(id(each) in compact for each in _tensors(value)):
-            put(torch.utils._pytree.tree_map_only(Tensor, lambda each: compact.get(id(each), each), value))
+            put(pytree.tree_map_only(Tensor, lambda each: compact.get(id(each), each), value))
 
 
 def _empty_unread_attributes(module: ScriptModule) -> None:
     """A buffer that only training used may hold its data."""
-    nodes = (node for _, graph in graphs.graphs_of(module) for node in graph.findAllNodes("prim::GetAttr"))
+    nodes = (
+        node for _, graph in script_graph.graphs_of(module) for node in graph.findAllNodes("prim::GetAttr")
+    )
     read = {(str(node.input().type()), node.s("name")) for node in nodes}
     for owner in _owners(module):
         for name, value in _attributes(owner):
@@ -48,7 +50,7 @@ def _places(module: ScriptModule) -> Iterator[tuple[Any, Callable[[Any], None]]]
     for owner in _owners(module):
         for name, value in _attributes(owner):
             yield value, functools.partial(owner.setattr, name)
-    for _, graph in graphs.graphs_of(module):
+    for _, graph in script_graph.graphs_of(module):
         for node in graph.findAllNodes("prim::Constant"):
             if "Tensor" in node.output().type().annotation_str:
                 yield node.output().toIValue(), functools.partial(_replace_constant, graph, node)
@@ -61,18 +63,18 @@ def _owners(module: ScriptModule) -> list[Any]:
 def _attributes(owner: Any) -> list[tuple[str, Any]]:
     # NNAPI's delegate holds bytes that Python cannot read. The module that it was made from has been seen to.
     with contextlib.suppress(UnicodeDecodeError):
-        return graphs.attributes_of(owner)
+        return script_graph.attributes_of(owner)
     return []
 
 
-def _replace_constant(graph: graphs.Graph, node: graphs.Node, value: Any) -> None:
+def _replace_constant(graph: script_graph.Graph, node: script_graph.Node, value: Any) -> None:
     with graph.insert_point_guard(node):
         constant = graph.insertConstant(value).setType(node.output().type())
-    graphs.replace(node, constant)
+    script_graph.replace(node, constant)
 
 
 def _tensors(value: Any) -> list[Tensor]:
-    leaves = torch.utils._pytree.tree_leaves(value)
+    leaves = pytree.tree_leaves(value)
     return [each for each in leaves if isinstance(each, Tensor) and each.layout is torch.strided]
 
 

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from pyjvm_torch.migration.coverage.margins import Run, Runner, Side, State
-from pyjvm_torch.migration.sizes import Axis, resized
+from pyjvm_torch.migration.sizes import BoundedAxis
+from pyjvm_torch.torch_internals.sizes import resized_inputs
 
 Inputs = tuple[Tensor, ...]
 
@@ -31,7 +32,7 @@ class Found(NamedTuple):
 
 
 class Search:
-    def __init__(self, runner: Runner, axes: Sequence[Axis], *, has_state: bool) -> None:
+    def __init__(self, runner: Runner, axes: Sequence[BoundedAxis], *, has_state: bool) -> None:
         self._runner, self._axes, self._has_state = runner, axes, has_state
         self._state: State = runner.first_state
         self._taken: set[Side] = set()
@@ -139,7 +140,7 @@ class Search:
             yield from (_with(inputs, at, each.double() * factor) for at, each in enumerate(inputs))
         for axis in self._axes:
             sizes = [axis.high, *range(axis.low, min(axis.low + _MOST_SIZES, axis.high))]
-            yield from (resized(inputs, {axis: size}) for size in sizes)
+            yield from (resized_inputs(inputs, {axis: size}) for size in sizes)
 
 
 def _distance(run: Run, side: Side) -> float:

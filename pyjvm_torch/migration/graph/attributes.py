@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.migration.memory import Memory, is_row_major, key_of, mutable_parts, tensors_in
 from pyjvm_torch.migration.refusal import Unconvertible
@@ -25,6 +24,7 @@ from pyjvm_torch.migration.values import (
     kind_of,
     scalar_tensor,
 )
+from pyjvm_torch.torch_internals import pytree
 
 # An attribute's path, and the number of a tensor or a container in it.
 _Place = tuple[str, int]

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.migration.memory import Memory, is_row_major, key_of, tensors_in
 from pyjvm_torch.migration.operators import containers, indexing, quantized, queries, scalars, tensors
@@ -25,6 +24,7 @@ from pyjvm_torch.migration.values import (
     is_known,
     scalar_tensor,
 )
+from pyjvm_torch.torch_internals import pytree
 
 # A constant that grows past this is computed in each call, so that the file stays about its size.
 _LARGEST_NEW_CONSTANT = 1 << 20

@@ -8,12 +8,11 @@ from typing import Any
 
 import torch
 from torch.fx import traceback
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.migration.graph import dispatch
 from pyjvm_torch.migration.graph.attributes import Attributes
 from pyjvm_torch.migration.graph.branches import Branch, Raised
-from pyjvm_torch.migration.graph.places import ANNOTATION, module_of
+from pyjvm_torch.migration.graph.places import ANNOTATION
 from pyjvm_torch.migration.memory import Memory
 from pyjvm_torch.migration.operators import containers, queries
 from pyjvm_torch.migration.operators.scalars import negated
@@ -31,6 +30,8 @@ from pyjvm_torch.migration.values import (
     is_known,
     is_traced,
 )
+from pyjvm_torch.torch_internals import inline_calls, pytree
+from pyjvm_torch.torch_internals.script_graph import module_of
 
 # The values of a graph's variables, by their numbers.
 Scope = dict[int, Any]
@@ -168,7 +169,7 @@ class Evaluator:
 
     def _fork(self, node: Any, *arguments: Any) -> Any:
         graph = node.g("Subgraph")
-        torch._C._jit_pass_inline(graph)
+        inline_calls(graph)
         return self._run(graph, list(arguments))
 
     def _raise(self, node: Any, message: Any, *_: Any) -> None:

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import PureWindowsPath
 from typing import Any
 
 import torch
+
+from pyjvm_torch.torch_internals.script_graph import module_of
+from pyjvm_torch.torch_internals.source_lines import authors_line, lines_in
 
 # Each node of an exported program has the index of its TorchScript node under this key.
 ANNOTATION = "torchscript_node"
 # This key marks the flag that says whether a branch has taken its side that does not raise.
 REQUIREMENT = "requirement"
 _MARKED_LINE = re.compile(r"^(.*)\n *~+ <--- HERE", re.MULTILINE)
-_SCRIPTED = re.compile(r'File "(?:[^"]*[/\\])?([^"/\\]+\.py)", line (\d+)')
-_TRACED = re.compile(r"^(?!.*[/\\]torch[/\\])(?:.*[/\\])?([^/\\]+\.py)\((\d+)\):", re.MULTILINE)
 
 
 def layer_of(node: Any) -> str:
     """Its module's path where the file still has one, and else its position. Then its source line."""
     path = module_of(node)
     layer = f"the layer {path}" if path else f"step {_position(node)} of the method"
-    original = node.sourceRange().partition("Serialized")[0]
-    line = _SCRIPTED.search(original) or _TRACED.search(original)
-    return f"{layer} ({line[1]}:{line[2]})" if line else layer
+    line = authors_line(lines_in(node.sourceRange()))
+    # The file may have been made on another system, and this reads the paths of both kinds.
+    return f"{layer} ({PureWindowsPath(line.file).name}:{line.number})" if line else layer
 
 
 def condition_of(branch: Any) -> str:
@@ -33,11 +35,6 @@ def condition_of(branch: Any) -> str:
         node = node.input().node()
     found = _MARKED_LINE.search(node.sourceRange() if node.inputsSize() else branch.sourceRange())
     return re.sub(r"^(el)?if |:$", "", found[1].strip()) if found else str(node.kind())
-
-
-def module_of(node: Any) -> str:
-    path = re.sub(r"\([^()]*\)", "", node.getModuleHierarchy())
-    return ".".join(part for part in path.split(".") if part not in ("", "SELF", "UNKNOWN_INSTANCE"))
 
 
 def source_of(node: torch.fx.Node, nodes: Sequence[Any]) -> Any:

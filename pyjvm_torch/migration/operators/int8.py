@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.ao.quantization.fx._decomposed  # Defines the quantized_decomposed operators.
 from torch.nn import functional as F
 
 from pyjvm_torch.migration.values import Packed, computing_now
+from pyjvm_torch.torch_internals import quantized_decomposed  # noqa: F401  (It defines the operators.)
 
 decomposed: Any = torch.ops.quantized_decomposed
 RANGE = (-128, 127, torch.int8)

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch.nn import functional as F
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.migration.memory import Memory, tensors_in
 from pyjvm_torch.migration.operators import int8, tensors
@@ -18,6 +17,7 @@ from pyjvm_torch.migration.operators.rules import RULES
 from pyjvm_torch.migration.operators.schemas import DTYPES, Operator
 from pyjvm_torch.migration.refusal import NeedsValue, Unconvertible
 from pyjvm_torch.migration.values import Packed, Quantized, computing_now, is_constant_tensor, is_known
+from pyjvm_torch.torch_internals import pytree
 
 _OFFSETS = {torch.quint8: 128, torch.qint8: 0}
 _UNCHANGING = ("contiguous", "dropout", "dropout_", "feature_dropout", "detach")

@@ -25,6 +25,7 @@ from pyjvm_torch.migration.values import (
     is_scalar,
     kind_of,
 )
+from pyjvm_torch.torch_internals import parse_schema
 
 _OF_SHAPE: dict[str, Callable[..., Any]] = {
     "size": lambda shape, dimension=None: list(shape) if dimension is None else shape[dimension],
@@ -115,9 +116,7 @@ def is_instance(node: Any, value: Any) -> bool:
     types = str(node).partition("[types=[")[2].partition("]](")[0]
     if type(value).__name__ in re.findall(r"\b(?:list|tuple)\b", types):
         return True
-    schema = torch._C.parse_schema(
-        "type::list() -> ({})".format(re.sub(r"\b(list|tuple)\b", "Device", types))
-    )
+    schema = parse_schema("type::list() -> ({})".format(re.sub(r"\b(list|tuple)\b", "Device", types)))
     return any(_has_type(value, each.type) for each in schema.returns)
 
 

@@ -19,7 +19,7 @@ from pyjvm_torch.migration import subgraphs
 from pyjvm_torch.migration.operators import int8
 from pyjvm_torch.migration.operators.rules import replaces
 from pyjvm_torch.migration.refusal import Unconvertible
-from pyjvm_torch.migration.sizes import upper_bound
+from pyjvm_torch.migration.sizes import largest_size
 from pyjvm_torch.migration.values import Packed, computing_now, is_known
 
 LONGEST_UNROLLED = 8
@@ -103,7 +103,7 @@ class _Direction:
         batch = projected.size(1)
         if type(batch) is not int:
             # ExecuTorch's loop takes a batch only at its bound, so the last row is repeated up to that.
-            rows = torch.arange(upper_bound(batch)).clamp(max=batch - 1)
+            rows = torch.arange(largest_size(batch)).clamp(max=batch - 1)
             state = [part.index_select(0, rows) for part in state]
             outputs, state = self._loop(projected.index_select(1, rows), state)
             return outputs.narrow(1, 0, batch), [part.narrow(0, 0, batch) for part in state]

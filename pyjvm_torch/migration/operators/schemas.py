@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from pyjvm_torch.torch_internals import SchemaInfo, has_kernel, has_kernel_for_dispatch_key, parse_schema
+
 # TorchScript passes these as their numbers.
 DTYPES = (
     *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
@@ -33,7 +35,7 @@ _SWITCHES_FOR_RANDOMNESS = ("train", "training", "dropout_p")
 
 class Operator:
     def __init__(self, schema: str) -> None:
-        self.schema = parsed = torch._C.parse_schema(schema)
+        self.schema = parsed = parse_schema(schema)
         self.namespace, self.name = parsed.name.split("::")
         self.packet = getattr(getattr(torch.ops, self.namespace), self.name)
         self.overload = getattr(self.packet, parsed.overload_name or "default")
@@ -56,14 +58,12 @@ class Operator:
     def may_copy(self) -> bool:
         """Whether a view may be a copy instead, as with ``reshape``. A sure one has a kernel of its own."""
         name, composite = self.overload.name(), "CompositeImplicitAutograd"
-        return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(
-            name, composite
-        )
+        return bool(has_kernel(name) and has_kernel_for_dispatch_key(name, composite))
 
     def written_positions(self, arguments: Sequence[Any]) -> list[int]:
         if not self.has_hidden_aliases:
             return [position for position, writes in enumerate(self.writes) if writes]
-        facts = torch._C._SchemaInfo(self.schema)
+        facts = SchemaInfo(self.schema)
         named = self.named(arguments)
         facts.add_argument_values({name: value for name, value in named.items() if type(value) is bool})
         return [position for position, name in enumerate(named) if facts.is_mutable(name)]

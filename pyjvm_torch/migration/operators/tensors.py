@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.migration.operators import (  # noqa: F401
     attention,
@@ -20,6 +19,7 @@ from pyjvm_torch.migration.operators.rules import RULES
 from pyjvm_torch.migration.operators.schemas import Operator
 from pyjvm_torch.migration.refusal import NeedsValue, Unconvertible
 from pyjvm_torch.migration.values import Number, cast, kind_of, scalar_tensor
+from pyjvm_torch.torch_internals import pytree
 
 _EXAMPLES = {"bool": True, "int": 1, "float": 1.0}
 _DEFAULT_DTYPES = {"bool": torch.bool, "int": torch.int64, "float": torch.float32}

@@ -8,7 +8,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from pyjvm_torch.torch_internals import (
+    DispatchKey,
+    DispatchKeySet,
+    ExcludeDispatchKeyGuard,
+    HigherOrderOperator,
+    TorchDispatchMode,
+)
 
 _DECORATION = re.compile(r"^_+|_+$|(?<=.)_clamp_run$")
 _VARIANT = re.compile(
@@ -56,13 +63,13 @@ class Operator(NamedTuple):
         return list(tensors([args[at] if at < len(args) else kwargs.get(name) for at, name in self.written]))
 
 
-class OperatorMode(TorchDispatchMode):
+class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
     """Sees each operator that eager code or TorchScript runs on this thread."""
 
     supports_higher_order_operators = True
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -72,14 +79,13 @@ class OperatorMode(TorchDispatchMode):
 
 def whole_operators() -> Any:
     """Autograd would split ``linear`` and the like into parts, which a TorchScript graph does not show."""
-    core: Any = torch._C
-    key, keys = core.DispatchKey, core.DispatchKeySet
-    return core._ExcludeDispatchKeyGuard(keys(key.AutogradFunctionality) | keys(key.AutogradOther))
+    key, keys = DispatchKey, DispatchKeySet
+    return ExcludeDispatchKeyGuard(keys(key.AutogradFunctionality) | keys(key.AutogradOther))
 
 
 @functools.cache
 def operator_of(function: Any) -> Operator:
-    if isinstance(function, torch._ops.HigherOrderOperator):
+    if isinstance(function, HigherOrderOperator):
         # What runs inside torch.cond and the like is not seen.
         return Operator(function.name(), function.name())
     schema = function._schema

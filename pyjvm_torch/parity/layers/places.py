@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 import functools
-import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import nn
 from torch.jit import ScriptModule
-from torch.jit._fuser import optimized_execution
 
 from pyjvm_torch.parity.layers.saved import GUARD_PREFIX, GraphNode, SavedModule
 from pyjvm_torch.parity.layers.unpacking import kind_in_file
+from pyjvm_torch.torch_internals import (
+    CppModule,
+    create_function_from_graph,
+    inline_calls,
+    optimized_execution,
+)
+from pyjvm_torch.torch_internals.source_lines import Line, authors_line, lines_in
 
 _LIBRARY = torch.library.Library("pyjvm_torch", "FRAGMENT")
 # Without the conservative analysis, TorchScript would remove a call that returns nothing.
 _LIBRARY.define("at(int place) -> ()", alias_analysis="CONSERVATIVE")
 _LIBRARY.impl("at", lambda place: None, "CompositeExplicitAutograd")
 MARKER = torch.ops.pyjvm_torch.at.default
-
-_THIS_FOLDER = str(Path(__file__).parent)
-_TRACED_LINE = re.compile(r"^(.+?)\((\d+)\): \S+$", re.MULTILINE)
-_SCRIPTED_LINE = re.compile(r'^ *File "(.+?)", line (\d+)', re.MULTILINE)
-_TORCH_FILE = re.compile(r"(^|[/\\])torch[/\\]")
-_OUR_FILE = re.compile(r"(^|[/\\])pyjvm_torch[/\\]|[/\\]torch[/\\]jit[/\\]_trace")
 
 
 class Place(NamedTuple):
@@ -66,11 +64,11 @@ class _Eager:
         while frame and frame.f_code is not _Eager.run.__code__:
             if frame.f_code.co_name == "_call_impl":
                 found = found or self._paths.get(id(frame.f_locals.get("self")))
-            elif not frame.f_code.co_filename.startswith(_THIS_FOLDER):
-                lines.append((frame.f_code.co_filename, frame.f_lineno))
+            else:
+                lines.append(Line(frame.f_code.co_filename, frame.f_lineno))
             frame = frame.f_back
         path, is_leaf = found or ("", False)
-        return Place(path, is_leaf, functools.partial(_authors_line, lines))
+        return Place(path, is_leaf, functools.partial(_described, lines))
 
 
 class _Scripted:
@@ -101,8 +99,8 @@ class _Scripted:
         self._graph.setInsertPoint(self._graph.return_node())
         # With the optimiser off, this would leave calls in shared code that the lite exporter cannot inline.
         with optimized_execution(True):
-            torch._C._jit_pass_inline(self._graph)
-        self._function = torch._C._create_function_from_graph(method, self._graph)
+            inline_calls(self._graph)
+        self._function = create_function_from_graph(method, self._graph)
 
     def run(self, inputs: Sequence[Any]) -> Any:
         defaults = [
@@ -144,7 +142,7 @@ class _Scripted:
     def _note_submodule(self, node: Any) -> None:
         if node.output().type().kind() == "ClassType" and (owner := self._modules.get(node.input().unique())):
             name = node.s("name")
-            if isinstance(child := owner[1].getattr(name), torch._C.ScriptModule):
+            if isinstance(child := owner[1].getattr(name), CppModule):
                 self._modules[node.output().unique()] = (f"{owner[0]}.{name}".lstrip("."), child)
 
     def _inline(self, call: Any, callers: tuple[str, ...]) -> None:
@@ -163,15 +161,8 @@ class _Scripted:
 
 
 def _line_in_ranges(*ranges: str) -> str | None:
-    found = [line for text in ranges for line in _SCRIPTED_LINE.findall(text) or _TRACED_LINE.findall(text)]
-    return _authors_line(found)
+    return _described([line for text in ranges for line in lines_in(text)])
 
 
-def _authors_line(stack: Iterable[tuple[str, Any]]) -> str | None:
-    """The innermost line outside torch, or else torch's own. A trace's stack goes on into its caller."""
-    lines = []
-    for file, line in stack:
-        if _OUR_FILE.search(file):
-            break
-        lines.append((bool(_TORCH_FILE.search(file)), f"{file}:{line}"))
-    return min(lines, key=lambda each: each[0])[1] if lines else None
+def _described(stack: Sequence[Line]) -> str | None:
+    return str(line) if (line := authors_line(stack)) else None

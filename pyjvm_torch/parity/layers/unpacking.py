@@ -10,9 +10,8 @@ import io
 import itertools
 from typing import Any
 
-import torch
-
 from pyjvm_torch.ptl.read.archive import Archive
+from pyjvm_torch.torch_internals import load
 
 # Each new name is as long as the old one, so that the debug records still point at the right lines.
 # torch gives Python an object of a class only if its name starts with __torch__.torch.classes.
@@ -95,10 +94,10 @@ def clamp(x: Tensor, lowest: Optional[number], highest: Optional[number]) -> Ten
 
 def load_unpacked(content: bytes) -> Any:
     """What ``torch.jit.load`` gives, with plain layers in place of packed ones."""
-    load = functools.partial(torch.jit._serialization.load, map_location="cpu")
+    read = functools.partial(load, map_location="cpu")
     if not content.startswith(b"PK"):
         # A flatbuffer's source cannot be edited where it is.
-        content = load(io.BytesIO(content)).save_to_buffer()
+        content = read(io.BytesIO(content)).save_to_buffer()
     archive, changes = Archive(content), _stand_ins()
     for name in archive:
         if name in ("data.pkl", "constants.pkl") or (name.startswith("code/") and name.endswith(".py")):
@@ -107,7 +106,7 @@ def load_unpacked(content: bytes) -> Any:
                 changes[name] = changes[name].replace(old, new)
     archive.write(copy := io.BytesIO(), changes)
     copy.seek(0)
-    return load(copy)
+    return read(copy)
 
 
 def kind_in_file(node: Any) -> str:

@@ -8,15 +8,12 @@ import re
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
-
-import torch
 
 from pyjvm_torch.parity.tracing import frames
+from pyjvm_torch.torch_internals import patches
 
 # What torch.jit.is_tracing and its like call, with the answer that eager code gets.
-_EAGER_ANSWERS = {"_is_tracing": False, "_get_tracing_state": None}
-_IN_TORCH_COMPILER = ("is_exporting", "is_compiling")
+_EAGER_ANSWERS = {patches.IS_TRACING: False, patches.TRACING_STATE: None}
 # torch and the model libraries have functions that only pass the question on.
 _PASSES_ON = re.compile(r"_?is_\w*(tracing|compiling|exporting)")
 
@@ -38,14 +35,17 @@ def questions_about_export(answer_as_eager: bool) -> Iterator[dict[str, None]]:
         lines[frames.place(frames.users_frame())] = None
         return eager if answer_as_eager else true
 
-    with contextlib.ExitStack() as patches:
-        for name, eager in _EAGER_ANSWERS.items():
-            stand_in = functools.partial(answer, getattr(torch._C, name), eager)
-            patches.enter_context(mock.patch.object(torch._C, name, stand_in))
-        for function in filter(None, (getattr(torch.compiler, name, None) for name in _IN_TORCH_COMPILER)):
+    with contextlib.ExitStack() as stack:
+        for patch, eager in _EAGER_ANSWERS.items():
+            stack.enter_context(patch.applied(functools.partial(_stand_in, answer, eager)))
+        for function in filter(None, (patches.IS_EXPORTING.original(), patches.IS_COMPILING.original())):
             truth = types.FunctionType(function.__code__, function.__globals__)
-            patches.enter_context(_redirected(function, functools.partial(answer, truth, False)))
+            stack.enter_context(_redirected(function, _stand_in(answer, False, truth)))
         yield lines
+
+
+def _stand_in(answer: Callable[..., Any], eager: Any, truth: Callable[[], Any]) -> Callable[[], Any]:
+    return functools.partial(answer, truth, eager)
 
 
 @contextlib.contextmanager

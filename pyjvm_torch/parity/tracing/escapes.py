@@ -21,9 +21,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 from pyjvm_torch.parity.tracing.frames import TORCH, is_inside_try, is_library, place, stack, users_frame
 from pyjvm_torch.parity.tracing.guards import Aspect, Guards, keep_computing, untraced
 from pyjvm_torch.parity.tracing.watching import INDEXING_IS_HIDDEN, name_of, operands_of
+from pyjvm_torch.torch_internals import get_tracing_state, get_value_trace
 from pyjvm_torch.values.nested import tensors_in
 
-_C: Any = torch._C
 # These stand between the code that calls a tensor's method and us.
 _RELAYS = {__file__, str(TORCH / "overrides.py"), str(TORCH / "_tensor.py")}
 # The tracer counts even x.shape[-1] from the front, so it fixes the rank.
@@ -97,7 +97,7 @@ class EscapeWatch(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if not _C._get_tracing_state():
+        if not get_tracing_state():
             return func(*args, **kwargs)
         if self._guards:
             self._guards.insert_waiting()
@@ -173,14 +173,14 @@ class EscapeWatch(TorchFunctionMode):
     def _mark_sized_by_values(self, tensor: torch.Tensor) -> None:
         self._sized_by_values[tensor] = True
         if INDEXING_IS_HIDDEN:
-            self._sized_in_graph.add(_C._get_value_trace(tensor))
+            self._sized_in_graph.add(get_value_trace(tensor))
 
     def _is_sized_by_values(self, tensor: torch.Tensor) -> bool:
         if tensor in self._sized_by_values:
             return True
         if not INDEXING_IS_HIDDEN or tensor.requires_grad or not self.is_varying(tensor):
             return False
-        return self._indexed_by_values(_C._get_value_trace(tensor))
+        return self._indexed_by_values(get_value_trace(tensor))
 
     def _indexed_by_values(self, value: Any) -> bool:
         """Reads from the graph what ``_classify`` was not shown."""
@@ -270,4 +270,4 @@ def _is_scalar(tensor: torch.Tensor) -> bool:
 
 
 def _uses_in_trace(tensor: torch.Tensor) -> int:
-    return len(_C._get_value_trace(tensor).uses())
+    return len(get_value_trace(tensor).uses())

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
-from torch.jit._trace import TracerWarning
 
 from pyjvm_torch.parity.tracing.branches import questions_about_export
 from pyjvm_torch.parity.tracing.escapes import EscapeWatch
+from pyjvm_torch.torch_internals import TracerWarning, trace
 
 
 class Trace(NamedTuple):
@@ -31,5 +31,5 @@ def watched_trace(module: nn.Module, inputs: Sequence[torch.Tensor]) -> Trace:
     arguments = tuple(each.clone() for each in inputs)
     with warnings.catch_warnings(), questions_about_export(True), EscapeWatch(constants, None) as watch:
         warnings.simplefilter("ignore", TracerWarning)
-        traced = torch.jit._trace.trace(module, arguments, check_trace=False)
+        traced = trace(module, arguments, check_trace=False)
     return Trace(traced, watch.escapes, watch.frozen_sizes)

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import torch
 
-_C: Any = torch._C
+from pyjvm_torch.torch_internals import get_tracing_state, is_dispatch_key_excluded, script, set_tracing_state
 
 Aspect = Literal["size", "rank", "dtype"]
 
@@ -40,7 +40,7 @@ class Guards:
 
     def insert_waiting(self) -> None:
         """Inside torch.Tensor([h, w]) the tracer is deaf, so a guard waits for the next operation."""
-        while self._waiting and not _C._dispatch_tls_is_dispatch_key_excluded("Tracer"):
+        while self._waiting and not is_dispatch_key_excluded("Tracer"):
             self._insert(*self._waiting.pop(0))
 
     def _insert(self, aspect: Aspect, tensor: torch.Tensor, frame: FrameSummary) -> None:
@@ -63,18 +63,18 @@ class Guards:
 @contextlib.contextmanager
 def untraced() -> Iterator[None]:
     """While a trace is on, even asking for a size adds to it."""
-    state = _C._get_tracing_state()
-    _C._set_tracing_state(None)
+    state = get_tracing_state()
+    set_tracing_state(None)
     try:
         yield
     finally:
-        _C._set_tracing_state(state)
+        set_tracing_state(state)
 
 
 def keep_computing(tensor: torch.Tensor) -> None:
     """The tracer drops an operator whose result is unused, though the code may run it to see if it raises."""
     with untraced():
-        require = torch.jit._script.script(_require_result)
+        require = script(_require_result)
     require(tensor)
 
 
@@ -86,7 +86,7 @@ def require_keys(graph: Any, calls: Sequence[tuple[Any, ...]]) -> None:
             counts = sorted({len(inputs[index]) for inputs in calls if index < len(inputs)})
             message = f"This model was traced with the keys {list(calls[0][index])!a}, and takes no others."
             operands = [graph.insert("aten::len", [argument]), *map(graph.insertConstant, (counts, message))]
-            graph.insertGraph(torch.jit._script.script(_require_count).graph, operands)
+            graph.insertGraph(script(_require_count).graph, operands)
             graph.setInsertPoint(graph.return_node())
 
 
@@ -96,9 +96,7 @@ def _sample(aspect: Aspect, tensor: torch.Tensor) -> torch.Tensor:
 
 @functools.cache
 def _requirement(aspect: Aspect) -> Any:
-    return torch.jit._script.script(
-        {"size": _require_size, "rank": _require_rank, "dtype": _require_dtype}[aspect]
-    )
+    return script({"size": _require_size, "rank": _require_rank, "dtype": _require_dtype}[aspect])
 
 
 def _require_size(value: torch.Tensor, allowed: list[torch.Tensor], message: str) -> torch.Tensor:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import watchfiles
-from watchfiles._rust_notify import WatchfilesRustInternalError
+from watchfiles._rust_notify import WatchfilesRustInternalError  # noqa: PLC2701
 
 from pyjvm_torch.plugin.watch.stamps import Stamp, stamp_of, stamp_or_presence
 from pyjvm_torch.toolchain import cache

@@ -27,6 +27,7 @@ from pyjvm_torch.testing.deployment.base import Deployment
 from pyjvm_torch.testing.expected import Expected
 from pyjvm_torch.testing.place import Place
 from pyjvm_torch.testing.wrappers import Adapter, Function
+from pyjvm_torch.torch_internals import create_script_module, script
 from pyjvm_torch.values.nested import copied, parts
 from pyjvm_torch.values.tree import plain
 
@@ -79,9 +80,7 @@ class ScriptDeployment(Deployment):
     def idle_twin(self, call: Call, result: Any) -> Deployment:
         parameters = self.file.methods[call.method].parameters[: len(call.inputs)]
         signature = "".join(f", a{index}: {each.type}" for index, each in enumerate(parameters))
-        twin = torch.jit._recursive.create_script_module(
-            _Idle(plain(result)), lambda _: [], share_types=False
-        )
+        twin = create_script_module(_Idle(plain(result)), lambda _: [], share_types=False)
         twin.define(f"def {call.method}(self{signature}):\n    return self.result\n")
         saved = save(twin, self.target, {}, "idle.ptl")
         return dataclasses.replace(self, content=saved.content, file=saved.model)
@@ -112,7 +111,7 @@ def _capture(module: nn.Module, reference: Expected, how: str) -> ScriptModule:
 
 def _script_function(module: Function) -> Any:
     try:
-        return torch.jit._script.script(module.function())
+        return script(module.function())
     except Exception as error:
         raise stage_error("capture", f"torch.jit.script fails: {str(error).strip()}") from error
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.toolchain import android, java
 from tests.plugin.projects import copy, run_pytest
 
@@ -36,7 +37,7 @@ def project(tmp_path_factory):
     project = copy(Path(__file__).with_name("project"), tmp_path_factory.mktemp("inputs"))
     (project / "cases.py").rename(project / "test_cases.py")
     (project / "src/main/assets").mkdir()
-    torch.jit.script(Mean())._save_for_lite_interpreter(str(project / "src/main/assets/mean.ptl"))
+    torch_internals.script(Mean())._save_for_lite_interpreter(str(project / "src/main/assets/mean.ptl"))
     return project
 
 

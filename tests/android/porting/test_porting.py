@@ -4,9 +4,8 @@ import re
 from types import SimpleNamespace
 
 import pytest
-import torch
 
-from pyjvm_torch import export
+from pyjvm_torch import export, torch_internals
 from pyjvm_torch.android import porting
 from pyjvm_torch.android.codegen.flat_wrapper import migrated_wrapper
 from pyjvm_torch.android.codegen.wrapper import wrapper_source
@@ -33,7 +32,7 @@ pyjvm_runtime = host
 
 @pytest.fixture(scope="module")
 def old_model():
-    return lite(torch.jit.script(old_app.Old()))
+    return lite(torch_internals.script(old_app.Old()))
 
 
 @pytest.fixture

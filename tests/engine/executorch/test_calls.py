@@ -7,7 +7,7 @@ import psutil
 import pytest
 import torch
 
-from pyjvm_torch import JavaError, Module, SetupError, UsageError
+from pyjvm_torch import JavaError, Module, SetupError, UsageError, torch_internals
 from pyjvm_torch.targets import Target
 from pyjvm_torch.toolchain import runtimes
 from tests.pte import files
@@ -178,7 +178,7 @@ def test_a_method_that_cannot_run_shows_only_at_its_call(target, file, code, tex
 
 def test_a_file_that_is_no_program_fails_to_load(target, tmp_path):
     script, cut = tmp_path / "m.ptl", tmp_path / "cut.pte"
-    torch.jit.script(torch.nn.ReLU())._save_for_lite_interpreter(str(script))
+    torch_internals.script(torch.nn.ReLU())._save_for_lite_interpreter(str(script))
     cut.write_bytes(files.delegated().read_bytes()[:-9])
     fails(0x12, "Native Error: 0x23.*truncated", lambda: Module.load(cut, target=target))
     with pytest.raises(JavaError, match=r"(?s)Error 0x12\].*Native Error: 0x(23|10)\].*TorchScript.*migrate"):

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
-from pyjvm_torch import MemoryFormat, Module
+from pyjvm_torch import MemoryFormat, Module, torch_internals
 from pyjvm_torch.engine.failures import Failure
 from pyjvm_torch.engine.torchscript.guards import compiling, table
 from pyjvm_torch.engine.torchscript.interpreter import Interpreter
@@ -30,7 +30,7 @@ def on_host(content, target):
 
 def traced(module, *inputs):
     with quietly():
-        return torch.jit.trace(module.eval(), inputs)
+        return torch_internals.trace(module.eval(), inputs)
 
 
 def optimized(module, *inputs):
@@ -71,7 +71,7 @@ def test_a_packed_layer_refuses_the_wrong_size(save, layer, right, wrong, cause)
 )
 def test_a_convolution_that_is_sure_to_fit_has_no_guard(second, guarded):
     with quietly():
-        layers = torch.jit.script(nn.Sequential(nn.Conv2d(4, 3, 1), nn.Hardswish(), second).eval())
+        layers = torch_internals.script(nn.Sequential(nn.Conv2d(4, 3, 1), nn.Hardswish(), second).eval())
         content = lite(optimize_for_mobile(layers))
     asked = []
     admit(content, "lite:2.1.0", "model.ptl", guard_for=asked.append)
@@ -99,7 +99,7 @@ def test_a_guard_runs_only_where_a_call_reaches_it(save):
 @both_kinds
 def test_a_guard_is_put_into_the_functions_that_a_model_calls(save):
     with quietly():
-        module = torch.jit.script(nn.Sequential(nn.AdaptiveAvgPool2d(1)))
+        module = torch_internals.script(nn.Sequential(nn.AdaptiveAvgPool2d(1)))
     with pytest.raises(Failure, match="^required rank 4 tensor"):
         on_host(save(module), f"{save.__name__}:2.1.0")(PICTURE[0])
 

@@ -1,5 +1,6 @@
 """The workarounds for ExecuTorch's kernels, against eager PyTorch. See scripts/executorch_sweep."""
 
+import contextlib
 import functools
 import re
 
@@ -8,7 +9,7 @@ import torch
 from torch import nn
 
 from pyjvm_torch import Module, pte
-from pyjvm_torch.exporter.executorch import lowering, remarks, shortcuts
+from pyjvm_torch.exporter.executorch import lowering, remarks
 from pyjvm_torch.exporter.executorch.decomposing import decomposed
 from pyjvm_torch.exporter.executorch.partitioning import partitioners
 from pyjvm_torch.exporter.executorch.workarounds import Setting, work_around
@@ -161,5 +162,5 @@ def test_skipping_idle_passes_leaves_the_files_bytes_as_they_are(monkeypatch):
         return lowering.lower({"forward": captured(module, torch.ones(1, 3, 8, 8))}).content
 
     quick = content()
-    monkeypatch.setattr(shortcuts, "KNOWN_VERSIONS", ())
+    monkeypatch.setattr(lowering, "skipping_idle_steps", contextlib.nullcontext)
     assert content() == quick

@@ -8,6 +8,7 @@ from torch.ao import quantization
 from torch.nn import functional as F
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.parity.layers import compare_layers
 
 
@@ -69,7 +70,7 @@ class Then(nn.Module):
 
 
 def packed(module, inputs):
-    return optimize_for_mobile(torch.jit.trace(module.eval(), inputs, check_trace=False))
+    return optimize_for_mobile(torch_internals.trace(module.eval(), inputs, check_trace=False))
 
 
 def with_fault(module, name, factor=1.01):

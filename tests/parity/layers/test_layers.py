@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.golden import compare
 from pyjvm_torch.parity.layers import allow_rounding, compare_layers
 from tests.parity.layers.models import (
@@ -32,14 +33,14 @@ def words():
 
 
 def reloaded(module):
-    return torch.jit.load(io.BytesIO(module._save_to_buffer_for_lite_interpreter()))
+    return torch_internals.load(io.BytesIO(module._save_to_buffer_for_lite_interpreter()))
 
 
 FORMS = {
     "eager": lambda module, inputs: module,
-    "traced": lambda module, inputs: torch.jit.trace(module, inputs),
-    "scripted": lambda module, inputs: torch.jit.script(module),
-    "traced file": lambda module, inputs: reloaded(torch.jit.trace(module, inputs)),
+    "traced": lambda module, inputs: torch_internals.trace(module, inputs),
+    "scripted": lambda module, inputs: torch_internals.script(module),
+    "traced file": lambda module, inputs: reloaded(torch_internals.trace(module, inputs)),
 }
 MODELS = [(Classifier, picture), (Tagger, words)]
 
@@ -49,7 +50,7 @@ MODELS = [(Classifier, picture), (Tagger, words)]
 def test_right_forms_do_not_drift(make, example, form):
     module, inputs = make().eval(), example()
     reference = form(module, inputs)
-    for other in [reloaded(packed(module, inputs)), torch.jit.freeze(torch.jit.script(module))]:
+    for other in [reloaded(packed(module, inputs)), torch_internals.freeze(torch_internals.script(module))]:
         for drift in [
             drift_of(reference, other, inputs),
             compare_layers(other, reference, [("forward", inputs)]),
@@ -174,7 +175,7 @@ def test_the_tail_of_gelu_is_all_rounding():
 
 def test_decomposed_attention_keeps_its_three_layers_apart(monkeypatch):
     module, inputs = Tagger().eval(), words()
-    reference = torch.jit.trace(module, inputs)
+    reference = torch_internals.trace(module, inputs)
     monkeypatch.setattr(F, "scaled_dot_product_attention", lambda q, k, v: (q @ k.mT / 4).softmax(-1) @ v)
     assert drift_of(reference, packed(module, inputs), inputs).first is None
     for name in ["query", "key", "value"]:
@@ -200,7 +201,7 @@ def test_writes_in_place_dead_code_random_numbers_and_nan():
     module, inputs = Awkward().eval(), (torch.randn(5, 4),)
     given, state = inputs[0].clone(), torch.get_rng_state()
     traced, faulty = (
-        torch.jit.trace(each, given.clone(), strict=False, check_trace=False)
+        torch_internals.trace(each, given.clone(), strict=False, check_trace=False)
         for each in (module, with_fault(module, "out"))
     )
     torch.set_rng_state(state)
@@ -230,7 +231,7 @@ def test_loops_defaults_state_and_other_methods():
     module, calls = Looping().eval(), [("step", (torch.randn(4),)), ("step", (torch.randn(4), 1))]
 
     def drift(other):
-        scripted = [torch.jit.script(copy.deepcopy(each)) for each in (module, other)]
+        scripted = [torch_internals.script(copy.deepcopy(each)) for each in (module, other)]
         return compare_layers(*scripted, calls)
 
     assert drift(module).first is None
@@ -288,11 +289,11 @@ class EndsInACall(nn.Module):
 
 
 def test_a_graph_that_ends_in_a_call():
-    drift = drift_of(EndsInACall(), torch.jit.script(EndsInACall()), picture())
+    drift = drift_of(EndsInACall(), torch_internals.script(EndsInACall()), picture())
     assert [layer.name for layer in drift.layers] == ["relu #1"]
 
 
 def test_a_module_can_still_be_saved_afterwards():
-    scripted, inputs = torch.jit.script(Classifier().eval()), picture()
+    scripted, inputs = torch_internals.script(Classifier().eval()), picture()
     drift_of(scripted, scripted, inputs)
     torch.testing.assert_close(reloaded(scripted)(*inputs), scripted(*inputs))

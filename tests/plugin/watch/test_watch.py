@@ -14,6 +14,7 @@ import psutil
 import pytest
 import torch
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.plugin.watch.changes import Changes
 from pyjvm_torch.plugin.watch.imports import Imports
 from pyjvm_torch.plugin.watch.messages import Report
@@ -122,7 +123,7 @@ def start(tmp_path):
 
 def save_model(folder, factor):
     (folder / "assets").mkdir(exist_ok=True)
-    torch.jit.script(Scale(factor))._save_for_lite_interpreter(str(folder / "assets" / "m.ptl"))
+    torch_internals.script(Scale(factor))._save_for_lite_interpreter(str(folder / "assets" / "m.ptl"))
 
 
 def fresh_verdict(folder):

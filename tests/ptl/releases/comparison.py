@@ -15,6 +15,7 @@ import torch
 from torch.jit.mobile import _backport_for_mobile
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+from pyjvm_torch import torch_internals
 from pyjvm_torch.ptl import check_model, read_model
 from pyjvm_torch.targets import RELEASES
 from pyjvm_torch.toolchain import runtimes
@@ -58,8 +59,8 @@ def export_corpus(folder):
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             for name, entry in corpus.entries().items():
-                traced = torch.jit.trace(entry.module, entry.example, check_trace=False)
-                for how, module in (("traced", traced), ("scripted", torch.jit.script(entry.module))):
+                traced = torch_internals.trace(entry.module, entry.example, check_trace=False)
+                for how, module in (("traced", traced), ("scripted", torch_internals.script(entry.module))):
                     path = folder / f"{name}.{how}.ptl"
                     (optimize_for_mobile(module) if entry.optimize else module)._save_for_lite_interpreter(
                         str(path)

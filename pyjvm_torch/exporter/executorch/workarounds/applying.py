@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils import _pytree as pytree
 
-from pyjvm_torch.exporter.executorch.workarounds.sites import Repair, Setting, Site, Workaround, name_of
+from pyjvm_torch.exporter.executorch.workarounds.sites import Repair, Setting, Site, Workaround
+from pyjvm_torch.torch_internals import detect_fake_mode, enable_python_dispatcher, pytree
+from pyjvm_torch.torch_internals.fx_graph import editing, name_of, schema_of, stored_tensors
 
 _aten: Any = torch.ops.aten
 # In a node's "custom" metadata, which ExecuTorch's passes carry along.
@@ -32,7 +31,7 @@ def is_kept_out_of_xnnpack(node: Node) -> bool:
 def apply(workarounds: Sequence[Workaround], program: ExportedProgram, setting: Setting) -> list[Repair]:
     repairs = []
     weights = _weights(program)
-    with program.graph_module._set_replace_hook(program.graph_signature.get_replace_hook()):
+    with editing(program):
         for module in program.graph_module.modules():
             if isinstance(module, GraphModule):
                 repairs += _apply_to(module, workarounds, setting, weights)
@@ -43,14 +42,8 @@ def apply(workarounds: Sequence[Workaround], program: ExportedProgram, setting: 
 
 def _weights(program: ExportedProgram) -> dict[Node, torch.Tensor]:
     """The placeholders whose values are in the file, and stay as they are."""
-    signature, tensors = program.graph_signature, {**program.state_dict, **program.constants}
-    names = {
-        spec.arg.name: spec.target
-        for spec in signature.input_specs
-        if spec.target in tensors and spec.target not in signature.buffers_to_mutate.values()
-    }
-    placeholders = program.graph.find_nodes(op="placeholder")
-    return {node: tensors[names[node.name]] for node in placeholders if node.name in names}
+    written = program.graph_signature.buffers_to_mutate.values()
+    return {node: value for node, (name, value) in stored_tensors(program).items() if name not in written}
 
 
 def _apply_to(
@@ -59,8 +52,6 @@ def _apply_to(
     setting: Setting,
     constants: dict[Node, torch.Tensor],
 ) -> list[Repair]:
-    # Decomposing renames a branch's nodes without telling the graph, which would give their names out again.
-    module.graph._graph_namespace._used_names.update(node.name for node in module.graph.nodes)
     repairs = []
     # Each node comes with the workarounds that made it, which must not be applied to it again.
     waiting: collections.deque[tuple[Node, list[Workaround]]] = collections.deque(
@@ -114,7 +105,7 @@ def _replace(site: Site, replacement: Any) -> list[Node]:
 def _traced(site: Site, replacement: Any) -> GraphModule:
     target: Any = site.node.target
     inputs = site.node.all_input_nodes
-    parameters = target._schema.arguments
+    parameters = schema_of(site.node).arguments
 
     def kernel(*arguments: Any) -> Any:
         pairs = list(zip(parameters, arguments, strict=True))
@@ -131,7 +122,7 @@ def _traced(site: Site, replacement: Any) -> GraphModule:
 
     values = [each.meta["val"] for each in inputs]
     # Two nodes may hold one fake tensor, and the tracer tells its inputs apart by identity.
-    with detect_fake_mode(values), enable_python_dispatcher(), torch.no_grad():  # type: ignore[union-attr]
+    with detect_fake_mode(values), enable_python_dispatcher(), torch.no_grad():
         distinct = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, values)
         traced: GraphModule = make_fx(run, tracing_mode="symbolic")(*distinct)
     return traced

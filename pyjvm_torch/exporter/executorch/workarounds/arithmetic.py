@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 
 from pyjvm_torch.exporter.executorch.workarounds import reach
 from pyjvm_torch.exporter.executorch.workarounds.reductions import computed_in
-from pyjvm_torch.exporter.executorch.workarounds.sites import Site, Workarounds, name_of
+from pyjvm_torch.exporter.executorch.workarounds.sites import Site, Workarounds
+from pyjvm_torch.torch_internals import unset_fake_temporarily
+from pyjvm_torch.torch_internals.fx_graph import name_of
 
 WORKAROUNDS = Workarounds()
 

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from pyjvm_torch.exporter.executorch.workarounds.sites import Site, name_of
+from pyjvm_torch.exporter.executorch.workarounds.sites import Site
+from pyjvm_torch.torch_internals.fx_graph import name_of
 
 _NORMS = ("native_layer_norm", "native_group_norm", "_native_batch_norm_legit")
 _WEIGHTED = ("linear", "addmm", "convolution", "embedding")

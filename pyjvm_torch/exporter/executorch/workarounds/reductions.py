@@ -7,19 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.utils import _pytree as pytree
 
 from pyjvm_torch.exporter.executorch.workarounds import reach
-from pyjvm_torch.exporter.executorch.workarounds.sites import (
-    NO_KERNEL,
-    Site,
-    Workarounds,
-    is_one,
-    is_static,
-    largest_count,
-    name_of,
-)
+from pyjvm_torch.exporter.executorch.workarounds.sites import NO_KERNEL, Site, Workarounds, is_one, is_static
 from pyjvm_torch.pte.kernels import LONG_SUM
+from pyjvm_torch.torch_internals import pytree
+from pyjvm_torch.torch_internals.fx_graph import name_of
+from pyjvm_torch.torch_internals.sizes import largest_count
 
 WORKAROUNDS = Workarounds()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from torch.fx import Node
 
 from pyjvm_torch.pte import releases
 from pyjvm_torch.targets import Target
+from pyjvm_torch.torch_internals.fx_graph import arguments_of
 
 NO_KERNEL = "this release has no kernel for it"
 
@@ -92,36 +92,9 @@ class Repair(NamedTuple):
     node: Node
 
 
-def name_of(node: Node) -> str:
-    """Such as "sum" for a call of any overload of aten::sum, and "" for a node that calls no operator."""
-    schema = getattr(node.target, "_schema", None)
-    return schema.name.partition("::")[2] if schema else ""
-
-
-def operator_nodes(module: torch.nn.Module) -> list[Node]:
-    """Those of its branches and loops too."""
-    graphs = (each.graph for each in module.modules() if isinstance(each, torch.fx.GraphModule))
-    return [node for graph in graphs for node in graph.nodes if name_of(node)]
-
-
-def arguments_of(node: Any) -> dict[str, Any]:
-    """All of them by name, in the schema's order."""
-    parameters = node.target._schema.arguments
-    defaults = {each.name: each.default_value for each in parameters}
-    return defaults | dict(zip(defaults, node.args, strict=False)) | dict(node.kwargs)
-
-
 def is_static(sizes: Iterable[Any]) -> bool:
     return all(isinstance(size, int) for size in sizes)
 
 
 def is_one(size: Any) -> bool:
     return isinstance(size, int) and size == 1
-
-
-def largest_count(sizes: Iterable[Any]) -> float:
-    """The most elements that a tensor of these sizes can have."""
-    return math.prod(
-        size if isinstance(size, int) else float(size.node.shape_env.bound_sympy(size.node.expr).upper)
-        for size in sizes
-    )

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from pyjvm_torch.exporter.executorch.workarounds import reach
-from pyjvm_torch.exporter.executorch.workarounds.sites import Site, Workarounds, is_static, name_of
+from pyjvm_torch.exporter.executorch.workarounds.sites import Site, Workarounds, is_static
+from pyjvm_torch.torch_internals.fx_graph import name_of
 
 WORKAROUNDS = Workarounds()
 

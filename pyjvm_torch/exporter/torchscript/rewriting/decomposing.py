@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from pyjvm_torch.exporter.torchscript.rewriting import graphs
-from pyjvm_torch.exporter.torchscript.rewriting.graphs import Graph, Node, Value
+from pyjvm_torch.torch_internals import CppGraph, OpOverload, script_graph
+from pyjvm_torch.torch_internals.script_graph import Graph, Node, Value
 
 # Whether the target lacks an operator, given by its name and overload.
 Lacks = Callable[[str], bool]
@@ -46,13 +46,13 @@ def decompose(graph: Graph, node: Node, owner: Any, lacks: Lacks) -> Decomposed 
     )
     for each in operands:
         example = [each.value, each.sizes, fixes_sizes, each.dtype, message]
-        graphs.insert_before(graph, node, _require_form, example)
+        script_graph.insert_before(graph, node, _require_form, example)
     previous = node.prev()
     with graph.insert_point_guard(node):
         results = _insert(graph, recorded, [each.value for each in operands])
         if isinstance(node.outputsAt(0).type(), torch.ListType):
             results = [_list(graph, results, node.output().type())]
-    graphs.adopt(node, since=previous)
+    script_graph.adopt(node, since=previous)
     for old, new in zip(node.outputs(), results, strict=True):
         old.replaceAllUsesWith(new)
     node.destroy()
@@ -61,9 +61,9 @@ def decompose(graph: Graph, node: Node, owner: Any, lacks: Lacks) -> Decomposed 
 
 def _try_out(recorded: Any, operand_count: int) -> None:
     """Raise if TorchScript cannot hold the recording, before the model's own graph is touched."""
-    scratch: Graph = torch._C.Graph()
+    scratch: Graph = CppGraph()
     _insert(scratch, recorded, [scratch.addInput() for _ in range(operand_count)])
-    if any(each.kind().startswith("aten::") and not graphs.schema_of(each) for each in scratch.nodes()):
+    if any(each.kind().startswith("aten::") and not script_graph.schema_of(each) for each in scratch.nodes()):
         raise LookupError("An operator has no overload for its operands.")
 
 
@@ -100,10 +100,11 @@ def _operands(argument: Any) -> Iterator[_Operand]:
 
 def _record(node: Node, arguments: list[Any], sizes: list[list[int]], lacks: Lacks) -> Any:
     # These take seconds to import, and most exports need none of them.
-    from torch._decomp import decomposition_table
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    schema = graphs.schema_of(node)
+    from pyjvm_torch.torch_internals import decompositions
+
+    schema = script_graph.schema_of(node)
     packet = getattr(torch.ops.aten, schema.name.partition("::")[2])
     overload = getattr(packet, schema.overload_name or "default")
 
@@ -129,7 +130,9 @@ def _record(node: Node, arguments: list[Any], sizes: list[list[int]], lacks: Lac
     )
     table = {each: each.impl_aten for each in prims if hasattr(each, "impl_aten")}
     table |= {
-        each: how for each, how in decomposition_table.items() if each == overload or lacks(_name(each))
+        each: how
+        for each, how in decompositions.decomposition_table.items()
+        if each == overload or lacks(_name(each))
     }
     dtypes = (each.dtype for each in _operands(arguments))
     examples = [torch.empty(shape, dtype=dtype) for shape, dtype in zip(sizes, dtypes, strict=True)]
@@ -141,7 +144,7 @@ def _record(node: Node, arguments: list[Any], sizes: list[list[int]], lacks: Lac
 
 
 def _name(overload: Any) -> str:
-    return str(overload.name()) if isinstance(overload, torch._ops.OpOverload) else ""
+    return str(overload.name()) if isinstance(overload, OpOverload) else ""
 
 
 def _holds_for_other_sizes(recorded: Any, node: Node, arguments: list[Any], lacks: Lacks) -> bool:

@@ -6,23 +6,23 @@ import torch
 from torch import Tensor
 from torch.jit import ScriptModule
 
-from pyjvm_torch.exporter.torchscript.rewriting import graphs
-from pyjvm_torch.exporter.torchscript.rewriting.graphs import Graph, Node
+from pyjvm_torch.torch_internals import script_graph
+from pyjvm_torch.torch_internals.script_graph import Graph, Node
 
 _CONVOLUTIONS = ("aten::conv1d", "aten::conv2d", "aten::conv_transpose2d", "aten::_convolution")
 
 
 def guard_linear_layers(module: ScriptModule) -> None:
     """A phone sends even a plain aten::linear to XNNPACK, unless its weights require gradients."""
-    for _, graph in graphs.graphs_of(module):
+    for _, graph in script_graph.graphs_of(module):
         for node in graph.findAllNodes("aten::linear"):
             operands = [node.inputsAt(0), node.inputsAt(1), _called(node, "A linear layer")]
-            node.replaceInput(0, graphs.insert_before(graph, node, _linear_input, operands))
+            node.replaceInput(0, script_graph.insert_before(graph, node, _linear_input, operands))
 
 
 def guard_convolutions(frozen: ScriptModule) -> None:
-    for _, graph in graphs.graphs_of(frozen):
-        for node in graphs.nodes_of(graph):
+    for _, graph in script_graph.graphs_of(frozen):
+        for node in script_graph.nodes_of(graph):
             if node.kind() in _CONVOLUTIONS:
                 _guard_convolution(graph, node)
 
@@ -37,11 +37,11 @@ def _guard_convolution(graph: Graph, node: Node) -> None:
     is_general = node.kind() == "aten::_convolution"
     transposed = node.namedInput("transposed") if is_general else "transpose" in node.kind()
     operands = [x, weight, padding, dilation, groups, transposed, _called(node, "A convolution")]
-    node.replaceInput(0, graphs.insert_before(graph, node, _convolution_input, operands))
+    node.replaceInput(0, script_graph.insert_before(graph, node, _convolution_input, operands))
 
 
 def _called(node: Node, kind: str) -> str:
-    layer = graphs.layer_of(node)
+    layer = script_graph.layer_of(node)
     return f"The layer {layer}" if layer else kind
 
 

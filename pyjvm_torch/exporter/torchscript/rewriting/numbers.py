@@ -9,7 +9,7 @@ from __future__ import annotations
 import torch
 from torch.jit import ScriptModule
 
-from pyjvm_torch.exporter.torchscript.rewriting import graphs
+from pyjvm_torch.torch_internals import eliminate_dead_code, script_graph
 
 _ARITHMETIC = frozenset(
     f"aten::{name}" for name in ("add", "sub", "mul", "div", "floor_divide", "true_divide")
@@ -17,8 +17,8 @@ _ARITHMETIC = frozenset(
 
 
 def restore_numbers(traced: ScriptModule) -> None:
-    for _, graph in graphs.graphs_of(traced):
-        for node in graphs.nodes_of(graph):
+    for _, graph in script_graph.graphs_of(traced):
+        for node in script_graph.nodes_of(graph):
             if (
                 node.kind() in _ARITHMETIC
                 and _is_marked(node.inputsAt(1))
@@ -29,24 +29,24 @@ def restore_numbers(traced: ScriptModule) -> None:
                 # A node keeps its overload until it is made anew.
                 fresh = graph.create(node.kind(), list(node.inputs())).insertBefore(node)
                 fresh.copyMetadata(node)
-                graphs.replace(node, fresh.output().setType(node.output().type()))
-        torch._C._jit_pass_dce(graph)
+                script_graph.replace(node, fresh.output().setType(node.output().type()))
+        eliminate_dead_code(graph)
 
 
-def _is_marked(value: graphs.Value) -> bool:
+def _is_marked(value: script_graph.Value) -> bool:
     """torch hands such a tensor to Python as the number."""
     is_constant = value.node().kind() == "prim::Constant" and isinstance(value.type(), torch.TensorType)
     return is_constant and type(value.toIValue()) in (int, float)
 
 
-def _may_be_promoted(operand: graphs.Value) -> bool:
+def _may_be_promoted(operand: script_graph.Value) -> bool:
     if not operand.isCompleteTensor():
         return isinstance(operand.type(), torch.TensorType)
     is_floats = operand.type().dim() and operand.type().dtype().is_floating_point
     return not (is_floats or _is_of_sizes(operand))
 
 
-def _is_of_sizes(value: graphs.Value) -> bool:
+def _is_of_sizes(value: script_graph.Value) -> bool:
     """Eager computes those in Python, and so in 64 bits."""
     node = value.node()
     if node.kind() in ("prim::NumToTensor", "prim::Constant"):

@@ -10,11 +10,12 @@ import torch
 from torch.jit import ScriptModule
 from torch.nn import functional as F
 
-from pyjvm_torch.exporter.torchscript.rewriting import graphs, substitutes
+from pyjvm_torch.exporter.torchscript.rewriting import substitutes
 from pyjvm_torch.exporter.torchscript.rewriting.decomposing import decompose
-from pyjvm_torch.exporter.torchscript.rewriting.graphs import Graph, Node
 from pyjvm_torch.ptl.flow import operators
 from pyjvm_torch.targets import RELEASES, Family, Target
+from pyjvm_torch.torch_internals import inline_calls, script_graph
+from pyjvm_torch.torch_internals.script_graph import Graph, Node
 
 _ATTENTION = "aten::scaled_dot_product_attention"
 # A file that has one of the operators in UPGRADED gets an archive version up to this.
@@ -33,25 +34,27 @@ def rewrite_operators(module: ScriptModule, target: Target) -> Rewrites:
     changed_any = False
     missing: dict[str, None] = {}
     fixed_sizes: dict[str, None] = {}
-    found = list(graphs.graphs_of(module))
+    found = list(script_graph.graphs_of(module))
     # torch's decompositions need the types of the operands, which a trace loses from one layer to the next.
     needs_types = any(
         _is_missing(node, target) and not _substitute(node, target)
         for _, graph in found
-        for node in graphs.nodes_of(graph)
+        for node in script_graph.nodes_of(graph)
     )
     for owner, graph in found:
         if needs_types or _calls_functions(graph):
-            torch._C._jit_pass_inline(graph)
-            graphs.simplify(graph)
+            inline_calls(graph)
+            script_graph.simplify(graph)
         changed = False
-        for node in graphs.nodes_of(graph):
+        for node in script_graph.nodes_of(graph):
             name, is_missing = node.kind(), _is_missing(node, target)
             if substitute := _substitute(node, target):
-                graphs.replace(node, graphs.insert_before(graph, node, substitute, _arguments(node)))
+                script_graph.replace(
+                    node, script_graph.insert_before(graph, node, substitute, _arguments(node))
+                )
             elif name == "quantized::dropout" and node.inputsAt(4).toIValue() is False:
                 # Lite builds throw on it, even though it does nothing outside training.
-                graphs.replace(node, node.inputsAt(0))
+                script_graph.replace(node, node.inputsAt(0))
             elif is_missing and (done := decompose(graph, node, owner, lambda each: _lacks(target, each))):
                 fixed_sizes.update({name: None} if done.fixes_sizes else {})
             else:
@@ -59,7 +62,7 @@ def rewrite_operators(module: ScriptModule, target: Target) -> Rewrites:
             changed = changed_any = True
             missing.update({name: None} if is_missing else {})
         if changed:
-            graphs.simplify(graph)
+            script_graph.simplify(graph)
     repairs = [f"Rewrote {', '.join(missing)} with operators that {target.release} has."] if missing else []
     if fixed_sizes:
         repairs.append(
@@ -75,7 +78,7 @@ def _calls_functions(graph: Graph) -> bool:
 
 
 def _substitute(node: Node, target: Target) -> Callable[..., Any] | None:
-    name = graphs.operator_of(node)
+    name = script_graph.operator_of(node)
     lazy_conjugates = target.family is Family.LITE and not target.older_than("1.10.0")
     if lazy_conjugates and name in substitutes.WITHOUT_LAZY_CONJUGATES:
         return substitutes.WITHOUT_LAZY_CONJUGATES[name]
@@ -107,10 +110,10 @@ def _masked_rows_are_zero() -> bool:
 
 
 def _is_missing(node: Node, target: Target) -> bool:
-    schema = graphs.schema_of(node)
+    schema = script_graph.schema_of(node)
     if schema is None or not (schema.name.startswith("aten::") or schema.name in substitutes.IF_MISSING):
         return False
-    name = graphs.operator_of(node)
+    name = script_graph.operator_of(node)
     if _lacks(target, name):
         return True
     known = operators.find(target.release, name)

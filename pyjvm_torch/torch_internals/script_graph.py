@@ -6,12 +6,23 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
-from unittest import mock
 
-import torch
 from torch.jit import ScriptModule
 
-_C: Any = torch._C
+from pyjvm_torch.torch_internals import (
+    CompilationUnit,
+    CppValue,
+    clone_cpp_module,
+    create_cpp_module,
+    eliminate_dead_code,
+    members_of_cpp_module,
+    parse_schema,
+    patches,
+    peephole,
+    propagate_constants,
+    script,
+    wrap_cpp_module,
+)
 
 # torch's stubs leave out most of the methods of these three.
 Graph: TypeAlias = Any
@@ -45,7 +56,7 @@ def schema_of(node: Node) -> Any:
 
 @functools.cache
 def _parsed(text: str) -> Any:
-    return None if text == "(no schema)" else _C.parse_schema(text)
+    return None if text == "(no schema)" else parse_schema(text)
 
 
 def operator_of(node: Node) -> str:
@@ -58,15 +69,20 @@ def layer_of(node: Node) -> str:
     """The path of the module that a node came from, if the graph still has it."""
     if traced := node.scopeName():
         return str(traced.rpartition("/")[2].removeprefix("__module").lstrip("."))
-    names = re.findall(r"(\w+)\(", node.getModuleHierarchy())
-    return ".".join(name for name in names if name not in ("SELF", "UNKNOWN_INSTANCE"))
+    return module_of(node)
+
+
+def module_of(node: Node) -> str:
+    """The path of the module from which a node was inlined."""
+    path = re.sub(r"\([^()]*\)", "", node.getModuleHierarchy())
+    return ".".join(part for part in path.split(".") if part not in ("", "SELF", "UNKNOWN_INSTANCE"))
 
 
 def insert_before(graph: Graph, node: Node, function: Callable[..., Any], arguments: Sequence[Any]) -> Value:
     """Insert the body of a scriptable function, as part of the layer and source line of ``node``."""
     previous = node.prev()
     with graph.insert_point_guard(node):
-        values = [each if isinstance(each, _C.Value) else graph.insertConstant(each) for each in arguments]
+        values = [each if isinstance(each, CppValue) else graph.insertConstant(each) for each in arguments]
         [result] = graph.insertGraph(_compiled(function), values)
     adopt(node, since=previous)
     return result
@@ -89,39 +105,34 @@ def replace(node: Node, result: Value) -> None:
 def simplify(graph: Graph) -> None:
     """Remove branches that constants rule out, since a missing operator fails the load even there."""
     for _ in range(2):
-        _C._jit_pass_peephole(graph, True)
-        _C._jit_pass_constant_propagation_immutable_types(graph)
-    _C._jit_pass_dce(graph)
+        peephole(graph, True)
+        propagate_constants(graph)
+    eliminate_dead_code(graph)
 
 
 def cloned(module: ScriptModule) -> ScriptModule:
     """A copy with code of its own, and without the cached forms in which methods ran or were inlined."""
-    clone: ScriptModule = torch.jit._recursive.wrap_cpp_module(
-        _C._hack_do_not_use_clone_module_with_class(in_own_unit(module), [], [])
-    )
+    clone: ScriptModule = wrap_cpp_module(clone_cpp_module(in_own_unit(module), [], []))
     return clone
 
 
 def in_own_unit(module: ScriptModule) -> Any:
-    """The same C++ module, but with a new compilation unit for whatever torch clones from it.
-
-    Python's own unit is never freed, and a frozen graph that is compiled into it holds all the weights.
-    """
+    """The same C++ module, but with a new compilation unit for whatever torch clones from it."""
     methods = map(module._c._get_method, module._c._method_names())
     if any("NamedTuple(" in each.inlined_graph.str(False) for each in methods):
         # The lite exporter looks their fields up in the module's unit.
         return module._c
-    with mock.patch.object(torch.jit._state, "_python_cu", _C.CompilationUnit()):
-        twin = _C._create_module_with_type(module._c._type())
+    with patches.COMPILATION_UNIT.applied(lambda _: CompilationUnit()):
+        duplicate = create_cpp_module(module._c._type())
     for name, value in attributes_of(module._c):
-        twin.setattr(name, value)
-    return twin
+        duplicate.setattr(name, value)
+    return duplicate
 
 
 def attributes_of(compiled: Any) -> list[tuple[str, Any]]:
-    return list(_C._jit_debug_module_iterators(compiled)["named_attributes"])
+    return list(members_of_cpp_module(compiled)["named_attributes"])
 
 
 @functools.cache
 def _compiled(function: Callable[..., Any]) -> Graph:
-    return torch.jit._script.script(function).inlined_graph
+    return script(function).inlined_graph

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import re
 import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pyjvm_torch.findings import listing
-from pyjvm_torch.lint import native
+from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.dependencies import Dependency
+from pyjvm_torch.project.local_aars import DAMAGED, LocalAar
 from pyjvm_torch.project.runtimes import Shipped
 from pyjvm_torch.targets import Family, Flavour
 
 MOBILE_MIN_SDK, EXECUTORCH_MIN_SDK = 21, 23
 FBJNI_ARTIFACT = "com.facebook.fbjni:fbjni"
-# What zipfile raises for a damaged, encrypted or unusual archive.
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 # The first release of ExecuTorch that has each.
 _NEEDS_ANDROIDX_CORE, _IS_ALIGNED, _HAS_KEEP_RULES = [0, 7], [1, 0], [1, 3]
@@ -36,7 +34,7 @@ class Aar:
     # Set if it has one of PyTorch's runtimes.
     family: Family | None = None
     flavour: Flavour = Flavour.DEFAULT
-    abis: Sequence[str] = native.ABIS
+    abis: Sequence[str] = native_libraries.ABIS
     min_sdk: int = 0
     compile_sdk: int = 0
     # Names those of its libraries that are not aligned for 16 KB pages, for the start of a sentence.
@@ -60,7 +58,7 @@ def published(runtime: Shipped) -> Aar:
     needs_core = version >= _NEEDS_ANDROIDX_CORE and runtime.dependency.transitive and not drops_core
     return replace(
         aar,
-        abis=["arm64-v8a"] if runtime.flavour is Flavour.QNN else native.ABIS_OF_64_BITS,
+        abis=["arm64-v8a"] if runtime.flavour is Flavour.QNN else native_libraries.ABIS_OF_64_BITS,
         min_sdk=EXECUTORCH_MIN_SDK,
         compile_sdk=_ANDROIDX_CORE_COMPILE_SDK if needs_core else 0,
         misaligned="" if version >= _IS_ALIGNED else libraries,
@@ -77,18 +75,17 @@ def old_fbjni(dependencies: Sequence[Dependency]) -> list[Aar]:
     return [Aar(each.notation, each, misaligned=libraries) for each in named[:1]]
 
 
-def local(path: Path, dependency: Dependency, mobile: Family) -> Aar:
-    """If the file cannot be read, its name tells its runtime, and ``mobile`` which of PyTorch Mobile's."""
-    aar = Aar(path.name, dependency, path=path)
+def local(file: LocalAar) -> Aar:
+    aar = Aar(
+        file.path.name, file.dependency, file.family, file.flavour, path=file.path, problem=file.problem
+    )
+    if file.problem:
+        return aar
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file.path) as archive:
             return _read(aar, archive)
-    except (OSError, *ZIP_ERRORS) as error:
-        name = path.name.lower()
-        is_mobile = "pytorch" in name and "vision" not in name
-        family = Family.EXECUTORCH if "executorch" in name else mobile if is_mobile else None
-        problem = "is not there" if isinstance(error, FileNotFoundError) else "is not a whole zip file"
-        return replace(aar, family=family, problem=problem)
+    except (OSError, *native_libraries.ZIP_ERRORS):
+        return replace(aar, problem=DAMAGED)
 
 
 def _read(aar: Aar, archive: zipfile.ZipFile) -> Aar:
@@ -102,13 +99,11 @@ def _read(aar: Aar, archive: zipfile.ZipFile) -> Aar:
         found = re.search(rf"""{key}\s*=\s*["']?(\d{{1,3}})""", text(name))
         return int(found[1]) if found else 0
 
-    libraries = native.libraries_in(archive, "jni")
+    libraries = native_libraries.libraries_in(archive, "jni")
     runtimes = [each for each in libraries if each.family]
     misaligned = listing(str(each) for each in libraries if each.is_misaligned)
     return replace(
         aar,
-        family=runtimes[0].family if runtimes else None,
-        flavour=native.flavour_of(archive, libraries),
         abis=sorted({each.abi for each in runtimes}),
         min_sdk=level("AndroidManifest.xml", "minSdkVersion"),
         compile_sdk=level("META-INF/com/android/build/gradle/aar-metadata.properties", "minCompileSdk"),

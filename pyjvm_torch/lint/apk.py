@@ -13,12 +13,14 @@ from pathlib import Path
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint import choice, models, native
-from pyjvm_torch.lint.aars import EXECUTORCH_MIN_SDK, MOBILE_MIN_SDK, ZIP_ERRORS
-from pyjvm_torch.lint.native import Library
+from pyjvm_torch.lint.aars import EXECUTORCH_MIN_SDK, MOBILE_MIN_SDK
 from pyjvm_torch.lint.report import Report, at, unread
 from pyjvm_torch.lint.requirements import too_low
 from pyjvm_torch.llm.bundle import is_tokenizer, is_weights
+from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.binary_manifest import MANIFEST, Levels, levels_in
+from pyjvm_torch.project.choice import is_stand_in, newest
+from pyjvm_torch.project.native_libraries import ZIP_ERRORS, Library
 from pyjvm_torch.project.packing import ASSETS, Damaged, check_unpacked_size
 from pyjvm_torch.targets import Family, Target
 
@@ -67,7 +69,7 @@ def check_apk(path: Path, target: Target | str | None = None) -> list[Report]:
 
 
 def _check(path: Path, archive: zipfile.ZipFile, levels: Levels, chosen: Target | None) -> Iterator[Report]:
-    libraries = native.libraries_in(archive, "lib")
+    libraries = native_libraries.libraries_in(archive, "lib")
     targets = [chosen] if chosen else list(_targets(archive, libraries))
     if not targets:
         cause = "It has no native library of PyTorch's or ExecuTorch's, which may be in a split APK."
@@ -76,7 +78,7 @@ def _check(path: Path, archive: zipfile.ZipFile, levels: Levels, chosen: Target 
         *(
             choice.stand_in(f"An APK does not say which release of {each.artifact} it has", each)
             for each in targets
-            if choice.is_stand_in(each)
+            if is_stand_in(each)
         ),
         *_runtime(libraries, levels, chosen),
         *_missing_libraries(archive, libraries),
@@ -85,7 +87,7 @@ def _check(path: Path, archive: zipfile.ZipFile, levels: Levels, chosen: Target 
     ]
     yield Report(path, findings)
     for each in libraries:
-        if each.abi in native.ABIS_OF_64_BITS and each.alignment is None:
+        if each.abi in native_libraries.ABIS_OF_64_BITS and each.alignment is None:
             cause = "This is no ELF library of 64 bits, so its alignment went unchecked."
             yield unread(_inside(path, each.entry), None, cause, "Check that it is in the right folder.")
     yield from _files(path, archive, targets)
@@ -99,8 +101,10 @@ def _targets(archive: zipfile.ZipFile, libraries: list[Library]) -> Iterator[Tar
     code = [each for each in archive.infolist() if each.filename.endswith(".dex")]
     for family in sorted({each.family for each in libraries if each.family}):
         own = libraries if family is Family.EXECUTORCH else []
-        is_told = family is Family.LITE and any(native.holds(archive, each, _IN_LITE_2_1) for each in code)
-        yield choice.newest(family, native.flavour_of(archive, own), "" if is_told else "unknown")
+        is_told = family is Family.LITE and any(
+            native_libraries.holds(archive, each, _IN_LITE_2_1) for each in code
+        )
+        yield newest(family, native_libraries.flavour_of(archive, own), "" if is_told else "unknown")
 
 
 def _runtime(libraries: list[Library], levels: Levels, chosen: Target | None) -> Iterator[Finding]:
@@ -110,7 +114,9 @@ def _runtime(libraries: list[Library], levels: Levels, chosen: Target | None) ->
         yield Finding("mixed-artifacts", cause, "Name the target that the app ships, or leave --target out.")
     for family, name in runtimes.items():
         has = sorted({each.abi for each in libraries if each.name == name})
-        if lacks := sorted({each.abi for each in libraries}.intersection(native.ABIS).difference(has)):
+        if lacks := sorted(
+            {each.abi for each in libraries}.intersection(native_libraries.ABIS).difference(has)
+        ):
             yield native.missing_abi(name, has, lacks, f"List only {' and '.join(has)} in ndk.abiFilters.")
         needed = EXECUTORCH_MIN_SDK if family is Family.EXECUTORCH else MOBILE_MIN_SDK
         if levels.min_sdk < needed:
@@ -120,9 +126,11 @@ def _runtime(libraries: list[Library], levels: Levels, chosen: Target | None) ->
 def _missing_libraries(archive: zipfile.ZipFile, libraries: list[Library]) -> Iterator[Finding]:
     for runtime in (each for each in libraries if each.family):
         present = {each.name for each in libraries if each.abi == runtime.abi}
-        for name in (each for each in (native.FBJNI, native.LIBCXX) if each not in present):
+        for name in (
+            each for each in (native_libraries.FBJNI, native_libraries.LIBCXX) if each not in present
+        ):
             # A library holds the names of those that it is linked against.
-            if native.holds(archive, runtime.entry, f"{name}\0".encode()):
+            if native_libraries.holds(archive, runtime.entry, f"{name}\0".encode()):
                 fix = "Depend on com.facebook.fbjni:fbjni, and exclude neither it nor its libraries."
                 yield native.missing_library(f"{runtime} needs {name}, which the APK lacks.", fix)
 
@@ -138,8 +146,12 @@ def _pages(path: Path, libraries: list[Library], levels: Levels) -> Iterator[Fin
         )
         yield Finding("target-sdk", cause, "Raise targetSdk, or pass --ignore target-sdk.", "warning")
     # Android maps a library that is not compressed straight from the APK.
-    mapped = (each for each in libraries if each.abi in native.ABIS_OF_64_BITS and _is_stored(each.entry))
-    if misplaced := listing(str(each) for each in mapped if _offset(path, each.entry) % native.PAGE_SIZE):
+    mapped = (
+        each for each in libraries if each.abi in native_libraries.ABIS_OF_64_BITS and _is_stored(each.entry)
+    )
+    if misplaced := listing(
+        str(each) for each in mapped if _offset(path, each.entry) % native_libraries.PAGE_SIZE
+    ):
         finding = native.page_size(f"Within the APK, the places of {misplaced}", None, levels.target_sdk)
         yield replace(
             finding, fix="Build with Android Gradle plugin 8.5.1 or later, or run `zipalign -P 16`."

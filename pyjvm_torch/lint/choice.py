@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -11,9 +11,9 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.project.choice import chosen_among, nearest
 from pyjvm_torch.project.frameworks import framework_of
-from pyjvm_torch.project.runtimes import Shipped, targets_by_variant
-from pyjvm_torch.targets import Family, Flavour, Target
+from pyjvm_torch.targets import Target
 
 UNKNOWN_TARGET = "unknown-target"
 NO_DEPENDENCY = (
@@ -39,51 +39,21 @@ class Choice:
 def choose(app: Contents) -> Choice:
     for each in app.runtimes:
         try:
-            _nearest(each)
+            nearest(each)
         except UsageError as error:
             path, line = each.dependency.path, each.dependency.line
             return Choice(reports=[unknown_target(path, line, str(error).removeprefix(f"{path}:{line}: "))])
-    variants, choice = targets_by_variant(app.runtimes, _nearest), Choice()
-    stand_ins = {_nearest(each): each for each in reversed(app.runtimes) if is_stand_in(_nearest(each))}
-    for name, targets in variants.items():
-        if known := [each for each in targets if each not in stand_ins]:
-            choice.variants[name] = known
-    for target, runtime in stand_ins.items():
-        if target in chain(*variants.values()):
-            why = f"{target} is not a release whose rules are known"
-            choice.stand_ins.append(target)
-            choice.reports.append(at(runtime.dependency.path, runtime.dependency.line, stand_in(why, target)))
-    for aar in app.aars:
-        if aar.path and aar.family:
-            choice.stand_ins.append(target := newest(aar.family, aar.flavour, "local"))
-            why = f"{aar.name} is a local build of unknown release"
-            choice.reports.append(at(aar.dependency.path, aar.dependency.line, stand_in(why, target)))
+    choice = Choice()
+    for each in chosen_among(app.runtimes, app.local_aars):
+        if not each.doubt:
+            choice.variants.setdefault(each.variant, []).append(each.target)
+        elif each.target not in choice.stand_ins:
+            choice.stand_ins.append(each.target)
+            place = each.dependency
+            choice.reports.append(at(place.path, place.line, stand_in(each.doubt, each.target)))
     if not choice.targets:
         choice.reports.append(unknown_target(app.app.build_file, None, " ".join(_why_none(app))))
     return choice
-
-
-def _nearest(runtime: Shipped) -> Target:
-    """For a snapshot or a release before the known ones, the last known one before it, or else the first."""
-    releases = {each: [*map(int, each.split("."))][:2] for each in runtime.family.releases}
-    earlier = [each for each, numbers in releases.items() if numbers <= runtime.numbers]
-    if runtime.numbers and ("-" in runtime.version or not earlier):
-        release = earlier[-1] if earlier else runtime.family.releases[0]
-        return Target(runtime.family, release, runtime.version, runtime.flavour)
-    return runtime.target
-
-
-def is_stand_in(target: Target) -> bool:
-    try:
-        Target.parse(str(target))
-    except UsageError:
-        return True
-    return False
-
-
-def newest(family: Family, flavour: Flavour, declared: str) -> Target:
-    """It accepts the most, so what it refuses is likely to fail on any release."""
-    return replace(Target.of(family, family.releases[-1], flavour), declared=declared)
 
 
 def stand_in(why: str, target: Target) -> Finding:

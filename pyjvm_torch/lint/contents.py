@@ -13,12 +13,12 @@ from pyjvm_torch.lint.aars import Aar
 from pyjvm_torch.project import frameworks
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.flow import Flow
+from pyjvm_torch.project.local_aars import LocalAar, local_aars
 from pyjvm_torch.project.modules import Module, modules_in
 from pyjvm_torch.project.packing import Packing
 from pyjvm_torch.project.runtimes import GROUP, Shipped, runtimes_in
 from pyjvm_torch.project.source import SUFFIXES, Source
 from pyjvm_torch.project.walk import files_in, walk
-from pyjvm_torch.targets import Family
 
 MODEL_SUFFIXES = (".ptl", ".pt", ".pth", ".pt1", ".torchscript", ".pte")
 
@@ -54,14 +54,13 @@ class Contents:
         return runtimes_in(self.modules)
 
     @cached_property
+    def local_aars(self) -> list[LocalAar]:
+        return local_aars(self.modules, self.dependencies, bool(self.runtimes))
+
+    @cached_property
     def aars(self) -> list[Aar]:
         """The runtimes from a repository, and every local AAR."""
-        files = {file: each for each in self.dependencies for file in each.files if file.suffix == ".aar"}
-        is_lite = files and any("LiteModuleLoader" in each.text for each in self.sources)
-        local = (aars.local(*each, Family.LITE if is_lite else Family.FULL) for each in files.items())
-        # A build often has a switch for a local AAR, which counts only once that file is there.
-        present = (each for each in local if not (each.problem and each.dependency.branch and self.runtimes))
-        return [*map(aars.published, self.runtimes), *present]
+        return [*map(aars.published, self.runtimes), *map(aars.local, self.local_aars)]
 
     @property
     def uses_pytorch(self) -> bool:

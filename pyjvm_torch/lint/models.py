@@ -12,13 +12,13 @@ from pathlib import Path
 
 from pyjvm_torch.findings import Finding, Refusal
 from pyjvm_torch.golden import paths
-from pyjvm_torch.lint.choice import is_stand_in
 from pyjvm_torch.lint.contents import MODEL_SUFFIXES, Contents
 from pyjvm_torch.lint.llm import LanguageModels
 from pyjvm_torch.lint.report import Report, at, unread
 from pyjvm_torch.llm.bundle import holds_language_model
 from pyjvm_torch.llm.findings import check_files
 from pyjvm_torch.modelfile import family_of
+from pyjvm_torch.project.choice import is_stand_in
 from pyjvm_torch.project.packing import Damaged, is_gzip, unpack
 from pyjvm_torch.pte import Program, check_program, is_program, read_program
 from pyjvm_torch.ptl import Model, check_model, read_model

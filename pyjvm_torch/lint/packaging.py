@@ -9,10 +9,11 @@ from itertools import combinations
 from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.aars import FBJNI_ARTIFACT
 from pyjvm_torch.lint.contents import Contents
-from pyjvm_torch.lint.native import FBJNI, LIBCXX, RUNTIMES, missing_library
+from pyjvm_torch.lint.native import missing_library
 from pyjvm_torch.lint.report import Report, at
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.frameworks import framework_of
+from pyjvm_torch.project.native_libraries import FBJNI, LIBCXX, RUNTIMES
 from pyjvm_torch.project.packing import Packing
 from pyjvm_torch.project.runtimes import GROUP, Shipped
 from pyjvm_torch.project.script import Statement

@@ -11,6 +11,7 @@ from pyjvm_torch.lint import native
 from pyjvm_torch.lint.aars import MOBILE_MIN_SDK, Aar, old_fbjni
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.report import Report, at, unread
+from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.frameworks import framework_of
 from pyjvm_torch.project.modules import Module, api_level
 from pyjvm_torch.project.script import Statement
@@ -62,7 +63,7 @@ def _variants_with(aar: Aar, app: Module) -> list[list[str]]:
 
 
 def _abis(app: Module, aar: Aar, variants: list[list[str]]) -> Iterator[Report]:
-    if set(aar.abis) >= set(native.ABIS):
+    if set(aar.abis) >= set(native_libraries.ABIS):
         return
     # Those of externalNativeBuild say what is compiled, and not what is packed.
     filters = [each for each in app.setters("abiFilters", "abiFilter") if "ndk" in each.names]
@@ -75,7 +76,9 @@ def _abis(app: Module, aar: Aar, variants: list[list[str]]) -> Iterator[Report]:
     for built in filter(None, [*builds, _split_abis(app, is_filtered=bool(filters))]):
         # No library has an ABI such as mips, so beside others it does no harm.
         is_served = not built.keys().isdisjoint(aar.abis)
-        if lacking := [abi for abi in built if abi not in aar.abis and (abi in native.ABIS or not is_served)]:
+        if lacking := [
+            abi for abi in built if abi not in aar.abis and (abi in native_libraries.ABIS or not is_served)
+        ]:
             fix = f"List only {' and '.join(aar.abis)}, in ndk.abiFilters and in splits.abi."
             place = built[lacking[0]]
             yield at(place.path, place.line, native.missing_abi(aar.name, aar.abis, lacking, fix))
@@ -93,7 +96,7 @@ def _split_abis(app: Module, *, is_filtered: bool) -> dict[str, Statement]:
     switches = [each for each in block if each.names[-1] in ("enable", "isEnable", "setEnable")]
     if not switches or app.evaluator.value(switches[-1].arguments) == "false":
         return {}
-    found = dict.fromkeys(() if is_filtered else native.ABIS, switches[-1])
+    found = dict.fromkeys(() if is_filtered else native_libraries.ABIS, switches[-1])
     for each in block:
         if each.is_at("reset"):
             found = {}

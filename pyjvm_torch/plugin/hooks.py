@@ -85,6 +85,9 @@ class Hooks:
         return result
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if warning := self.project.settings.target_warning:
+            terminalreporter.section("another release stands in", yellow=True)
+            terminalreporter.write_line(printable(warning))
         if lines := self.project.code.left_out():
             terminalreporter.section("left out of the build")
             for line in lines:

@@ -14,9 +14,9 @@ import pytest
 from pyjvm_torch.android.building.manifest import DEFAULT_PACKAGE
 from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.project.choice import chosen_for
 from pyjvm_torch.project.excerpts import display
 from pyjvm_torch.project.modules import Module
-from pyjvm_torch.project.runtimes import targets_of
 from pyjvm_torch.project.source import SUFFIXES
 from pyjvm_torch.project.walk import files_in
 from pyjvm_torch.targets import DEFAULT_RUNTIME, DEFAULT_TARGET, Runtime, Target
@@ -45,6 +45,8 @@ class Settings:
     device_folders: dict[str, Path]
     target: Target
     target_origin: str
+    # Set if the target only stands in for what the app ships.
+    target_warning: str
     runtime: Runtime
     dialect: kotlin.Dialect
     android_sdk: int | None
@@ -71,7 +73,7 @@ class Settings:
             for path in _matches(word, base) or [_absolute(word, base)]
         ]
         modules = [app.module] if app else _modules_holding([*sources, *assets], variant)
-        target, origin = _target(choice("pyjvm_target")[0], modules, base)
+        target, origin, warning = _target(choice("pyjvm_target")[0], modules, base)
         sdk = _sdk(_unquoted(android_sdk)) or (_sdk_for(app.module) if app and app.is_android else None)
         classpath, request = _libraries(list(_words(config, "pyjvm_classpath", base)), base, app, bool(sdk))
         dialect = (app or Variant(modules[0])).dialect if modules else kotlin.Dialect()
@@ -91,6 +93,7 @@ class Settings:
             device_folders=dict(_device_folder(line, base) for line in config.getini("pyjvm_device_folders")),
             target=target,
             target_origin=origin,
+            target_warning=warning,
             runtime=Runtime.parse(runtime or DEFAULT_RUNTIME, runtime_base),
             dialect=dialect,
             android_sdk=sdk,
@@ -167,23 +170,30 @@ def _modules_holding(paths: list[Path], variant: str) -> list[Module]:
     return [replace(each, variant_name=variant) if each.is_application else each for each in modules]
 
 
-def _target(chosen: str, modules: list[Module], base: Path) -> tuple[Target, str]:
-    """With where it comes from, unless the user has named it."""
+def _target(chosen: str, modules: list[Module], base: Path) -> tuple[Target, str, str]:
+    """With where it comes from and any warning about it, unless the user has named it."""
     if chosen or not modules:
-        return Target.parse(chosen or DEFAULT_TARGET), ""
+        return Target.parse(chosen or DEFAULT_TARGET), "", ""
     # An application has the last word on the version that its libraries ask for.
     for kind in ([each for each in modules if each.is_application], modules):
         try:
-            found = {target: each for each in kind for target in targets_of(each, each.variant)}
+            found = {each.target: (module, each.doubt) for module in kind for each in chosen_for(module)}
         except UsageError as error:
             raise UsageError(f"{error} Name the target in pyjvm_target.") from None
         if len(found) > 1:
             raise UsageError(
                 f"The build may use any of {', '.join(map(str, found))}.", "Name one in pyjvm_target."
             )
-        for target, module in found.items():
-            return target, f"target from {display(module.build_file, base)}"
-    return Target.parse(DEFAULT_TARGET), "target by default, since the build names no PyTorch library"
+        for target, (module, doubt) in found.items():
+            origin = f"target from {display(module.build_file, base)}"
+            if not doubt:
+                return target, origin, ""
+            warning = (
+                f"{doubt}, so {target.release} stands in for it, and a phone may behave differently. "
+                "If it is built like a known release, name that in pyjvm_target."
+            )
+            return replace(target, declared=""), origin, warning
+    return Target.parse(DEFAULT_TARGET), "target by default, since the build names no PyTorch library", ""
 
 
 def _libraries(

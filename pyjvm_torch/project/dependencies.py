@@ -81,17 +81,16 @@ def declared(module: Module, statements: Iterable[Statement]) -> Iterator[Depend
             yield Dependency(
                 "default", "main", "api", *place, files=tuple(module.paths("dependency", statement)[1:])
             )
-        if (
-            statement.operator
-            or not (match or is_added)
-            or {"android", "configurations"} & {*statement.names}
-        ):
+        # Gradle gives a `dependencies` block to the project, even from inside another block.
+        outer = {*statement.names}
+        is_setting = "configurations" in outer or ("android" in outer and "dependencies" not in outer)
+        if statement.operator or not (match or is_added) or is_setting:
             continue
         values, named = module.evaluator.arguments(statement.arguments)
         if match := match or _CONFIGURATION.fullmatch(str(values.pop(0)) if values else ""):
             source_set, scope = match["before"] or match["after"], match["scope"] or match["tool"]
             source_set, scope = (name[0].lower() + name[1:] for name in (source_set or "main", scope))
-            if "sourceSets" in statement.names[:-2]:
+            if "sourceSets" in statement.names[:-2] and "android" not in outer:
                 source_set = multiplatform.android_name(
                     statement.names[statement.names.index("sourceSets") + 1]
                 )

@@ -22,12 +22,15 @@ _FOLDER_SETTERS = ("srcDir", "srcDirs", "setSrcDirs", "directories")
 _MAX_VARIANTS = 1000
 _BUILD_TYPE = "build type"
 # What may follow the name of a container such as productFlavors, and is none of its members.
-_NOT_MEMBERS = {"it", "each", "forEach", "onEach", "create", "register", "maybeCreate", "flavorDimensions"}
+_NOT_MEMBERS = {
+    *("it", "each", "forEach", "onEach", "create", "register", "maybeCreate"),
+    *("flavorDimensions", "dependencies"),
+}
 
 
 @dataclass(frozen=True)
 class Module(Build):
-    # Such as "paidRelease". If empty, the debug build of the default flavours.
+    # Such as "paidRelease". If empty, the one that the Android Gradle plugin takes by default.
     variant_name: str = ""
 
     @classmethod
@@ -62,12 +65,22 @@ class Module(Build):
         """The flavours of each dimension, and last the build types. In each, the default leads."""
         order = self.listed("flavorDimensions", self.setters("flavorDimensions"))
         dimensions: dict[str, list[str]] = {name: [] for name in order}
-        for name in sorted(
-            self._members("productFlavors"), key=lambda name: self.value(f"{name}.isDefault") != "true"
-        ):
+        for name in self._default_first(self._members("productFlavors")):
             dimensions.setdefault(self.value(f"{name}.dimension") or "".join(order[:1]), []).append(name)
-        dimensions[_BUILD_TYPE] = list(dict.fromkeys(["debug", "release", *self._members("buildTypes")]))
+        build_types = {"debug", "release", *self._members("buildTypes")}
+        dimensions[_BUILD_TYPE] = self._default_first(build_types, self.value("testBuildType"), "debug")
         return {name: choices for name, choices in dimensions.items() if choices}
+
+    def _default_first(self, names: Iterable[str], *preferred: str | None) -> list[str]:
+        """The Android Gradle plugin's order: one that is marked, a preferred one, and then the alphabet."""
+
+        def rank(name: str) -> tuple[bool | str, ...]:
+            marks = (
+                f"{name}.{each}" for each in ("isDefault", "isDefault.set", "setIsDefault", "setDefault")
+            )
+            return self.value(*marks) != "true", *(name != each for each in preferred), name
+
+        return sorted(names, key=rank)
 
     @cached_property
     def _choices(self) -> dict[str, dict[str, str]]:
@@ -206,12 +219,17 @@ class Module(Build):
             if block in each.names and name in each.names
         )
 
-    def _triples(self, name: str, variant: list[str] | None = None) -> Iterator[list[str]]:
-        for each in self._in_variant(name, variant):
+    def _triples(self, name: str, variant: list[str] | None = None) -> Iterator[tuple[Statement, list[str]]]:
+        """The statements that declare a field or a resource, each with its type, name and value."""
+        # Such as those in `buildTypes.each { ... }`.
+        blocks = {"defaultConfig", *self.others_than(())}
+        for_all = [each for each in self.statements if each.is_at(name) and blocks.isdisjoint(each.names)]
+        for each in (*self._in_variant(name, variant), *for_all):
             if len(found := self.evaluator.arguments(each.arguments)[0]) == 3:
                 if not is_known(found):
                     self.note_unread(name, each)
-                yield [str(value) for value in found]
+                if is_known(found[:2]):
+                    yield each, [str(value) for value in found]
 
     @property
     def build_config_fields(self) -> dict[str, tuple[str, str | None]]:
@@ -219,12 +237,18 @@ class Module(Build):
         return self.build_config_fields_of(self.variant)
 
     def build_config_fields_of(self, variant: list[str]) -> dict[str, tuple[str, str | None]]:
-        fields = self._triples("buildConfigField", variant)
-        return {name: (kind, value if is_known(value) else None) for kind, name, value in fields}
+        fields: dict[str, tuple[str, str | None]] = {}
+        for statement, (kind, name, value) in self._triples("buildConfigField", variant):
+            # Only Gradle knows which arm of an `if` a build takes.
+            is_open = bool(statement.branch) and fields.get(name, (kind, value))[1] != value
+            if is_open:
+                self.note_unread("buildConfigField", statement)
+            fields[name] = kind, value if is_known(value) and not is_open else None
+        return fields
 
     @property
     def res_values(self) -> dict[tuple[str, str], str]:
-        return {(kind, name): value for kind, name, value in self._triples("resValue")}
+        return {(kind, name): value for _, (kind, name, value) in self._triples("resValue")}
 
     @property
     def placeholders(self) -> dict[str, str]:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project.dependencies import Dependency
-from pyjvm_torch.project.frameworks import with_all_libraries
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.targets import ARTIFACTS, Family, Flavour, Target
 
@@ -55,24 +53,12 @@ class Shipped(NamedTuple):
         return f"{self.dependency.name}:{self.version}"
 
 
-def targets_of(module: Module, source_sets: Collection[str] | None = None) -> list[Target]:
-    """Those of any variant, or of the one with these source sets. UsageError if one cannot be judged."""
-    found = []
-    for owner in with_all_libraries(module):
-        for each in _runtimes(owner, module):
-            name = each.dependency.source_set
-            if source_sets is None or name == "main":
-                found.append(each)
-            elif name in (source_sets if owner is module else module.matching(owner).variant):
-                found.append(each._replace(dependency=replace(each.dependency, source_set="main")))
-    return list(dict.fromkeys(chain(*targets_by_variant(found).values())))
-
-
 def runtimes_in(modules: list[Module]) -> list[Shipped]:
-    return [each for module in modules for each in _runtimes(module, modules[0])]
+    return [each for module in modules for each in runtimes_of(module, modules[0])]
 
 
-def _runtimes(module: Module, app: Module) -> Iterator[Shipped]:
+def runtimes_of(module: Module, app: Module) -> Iterator[Shipped]:
+    """Those that one of the app's modules declares."""
     forced, excluded = module.forced | app.forced, [*module.excluded, *app.excluded]
     for each in (each for each in module.dependencies if each.group == GROUP and each.ships):
         # The image helpers stand for a runtime too.

@@ -197,6 +197,8 @@ def _parts(
     if {"object", "class", "interface"} & set(texts[: words - 1]):
         return [texts[words - 1]], "", (), ()
     names, rest = [literal(line[:1]) or texts[0]], line[1:]
+    if texts[:3] == ["getIsDefault", "()", "."]:
+        names, rest = ["isDefault"], line[2:]
     while rest:
         key, is_last = literal(rest[0].inner), len(rest) == 1 and not body
         if rest[0].text in (".", "?.") and len(rest) > 1:

@@ -25,6 +25,9 @@ _ROUGH_TOKEN = re.compile(
     | ("{{3}}[\s\S]*?"{{3}} | "(?:\\.|[^"\\\n])*")
     | {_WORD.pattern} | :: | \?\. | \S"""
 )
+_ACCESSOR = re.compile(
+    r"\s*(?:(?:private|protected|internal|public|inline|@[\w.:]+(?:\(.*?\))?)\s+)*[gs]et\b"
+)
 _FIRST_PACKAGE_LINE = re.compile(r"^package .*\n", re.MULTILINE)
 
 
@@ -63,7 +66,10 @@ class Source:
 
     @cached_property
     def root(self) -> Node:
-        return _parser(self.is_kotlin).parse(self.text.encode()).root_node
+        root = _parser(self.is_kotlin).parse(self.text.encode()).root_node
+        if self.is_kotlin and root.has_error:
+            return _parser(True).parse(_with_line_ends(self.text).encode()).root_node
+        return root
 
     @cached_property
     def _by_type(self) -> dict[str, list[Node]]:
@@ -237,6 +243,21 @@ def descendants(root: Node) -> Iterator[Node]:
 @cache
 def _parser(is_kotlin: bool) -> Parser:
     return Parser(Language((tree_sitter_kotlin if is_kotlin else tree_sitter_java).language()))
+
+
+def _with_line_ends(kotlin: str) -> str:
+    """Kotlin that means the same, with the line ends that the grammar needs and the language does not.
+
+    It needs one before an accessor, as in ``var x = 0; private set``, and before the brace that closes a
+    class. It takes a carriage return for one, and that changes neither an offset nor a line's number.
+    """
+    letters = list(kotlin)
+    for match in _ROUGH_TOKEN.finditer(kotlin):
+        if match[0] == ";" and _ACCESSOR.match(kotlin, match.end()):
+            letters[match.start()] = "\r"
+        elif match[0] == "}" and letters[match.start() - 1] in " \t":
+            letters[match.start() - 1] = "\r"
+    return "".join(letters)
 
 
 def _leaves(root: Node) -> Iterator[tuple[str, int, int]]:

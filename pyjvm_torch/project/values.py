@@ -53,7 +53,7 @@ def variables(statements: Iterable[Statement]) -> Scope:
         names, value = each.names, each.arguments
         if names[-1:] == ("set",) and {"ext", "extra"} & set(names) and len(parts := split(value, ",")) == 2:
             names, value = (*names[:-1], *(key.text.strip("\"'") for key in parts[0])), parts[1]
-        elif not (each.operator == "def" or (each.operator and "android" not in names)):
+        elif not each.operator or (each.operator != "def" and "android" in names and "ext" not in names):
             continue
         scope[tuple(name for name in names if name not in _OWNERS)].append(value)
     return scope

@@ -58,6 +58,13 @@ LOADS = {
         '  val m by lazy { LiteModuleLoader.load(Utils.copy(this, "$name.bin")) }\n'
         '  fun f() = m.runMethod("step")\n}\nval a = A()'
     ),
+    "accessors and classes on one line": kotlin(
+        'object Names { const val MODEL = "m.bin" }\n'
+        'class A {\n  var count = 0; private set\n  var label = "; private set }"; internal set\n'
+        "  val name: String; get() = Names.MODEL\n"
+        "  var m = LiteModuleLoader.load(Utils.copy(c, name)); private set\n"
+        '  fun f() = m.runMethod("step")\n}'
+    ),
     "data class": kotlin(
         'data class Config(val size: Int, val file: String)\nval config = Config(file = "m.bin", size = 2)\n'
         'fun f() = LiteModuleLoader.load(Utils.copy(c, config.file)).runMethod("step")'

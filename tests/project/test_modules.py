@@ -7,8 +7,8 @@ import re
 import pytest
 
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.project.choice import chosen_for
 from pyjvm_torch.project.modules import Module
-from pyjvm_torch.project.runtimes import targets_of
 from tests.project.support import write
 
 COMMON = {
@@ -203,7 +203,7 @@ def test_dependencies(module):
     assert (libraries[3].excludes, module.excluded) == ((("d", "e"),), [("bad", None)])
     assert (sibling.project, local.files) == (module.root / "elsewhere/core", (module.folder / "libs/x.aar",))
     assert [(each.what, "chosen()" in each.text) for each in module.unread] == [("dependency", True)]
-    assert list(map(str, targets_of(module))) == ["executorch:1.3.1"]
+    assert [str(each.target) for each in chosen_for(module)] == ["executorch:1.3.1"]
 
 
 def test_a_convention_plugin_is_read(tmp_path):
@@ -243,4 +243,62 @@ def test_a_damaged_script_raises_nothing_but_a_usage_error(tmp_path, files):
             ):
                 getattr(module, each)
             assert all(folder.is_dir() for folder in module.folders("assets", module.source_sets))
-            targets_of(module)
+            chosen_for(module)
+
+
+def module_with(folder, android):
+    return Module.at(write(folder, {"settings.gradle": "", "build.gradle": f"android {{\n{android}\n}}"}))
+
+
+@pytest.mark.parametrize(
+    "android",
+    [
+        "dependencies { implementation 'a:b:1' }",
+        "ext.v = '1'\ndefaultConfig { dependencies { implementation \"a:b:$v\" } }",
+        "sourceSets { test { dependencies { implementation 'a:b:1' } } }",
+        "productFlavors { api { dimension 'x' }\ndependencies { implementation 'a:b:1' } }",
+    ],
+)
+def test_dependencies_inside_the_android_block_are_the_projects(tmp_path, android):
+    module = module_with(tmp_path, android)
+    assert [(each.notation, each.ships) for each in module.dependencies] == [("a:b:1", True)]
+    assert "dependenciesDebug" not in module.variants
+
+
+@pytest.mark.parametrize(
+    ("android", "expected"),
+    [
+        ("productFlavors { prod {}\ndev {} }", "devDebug"),
+        ("productFlavors { prod { isDefault true }\ndev {} }", "prodDebug"),
+        ("productFlavors { prod { getIsDefault().set(true) }\ndev {} }", "prodDebug"),
+        ("productFlavors { c { isDefault = true }\nb { isDefault = true }\na {} }", "bDebug"),
+        (
+            "flavorDimensions 'x', 'y'\nproductFlavors { b { dimension 'y' }\na { dimension 'y' }\n"
+            "d { dimension 'x' }\nc { dimension 'x' } }",
+            "cADebug",
+        ),
+        ("buildTypes { beta {} }", "debug"),
+        ("testBuildType 'staging'\nbuildTypes { staging {} }", "staging"),
+        ("testBuildType 'beta'\nbuildTypes { beta {}\nstaging { isDefault true } }", "staging"),
+    ],
+)
+def test_the_default_variant_is_the_android_gradle_plugins(tmp_path, android, expected):
+    assert module_with(tmp_path, android).variant[-1] == expected
+
+
+@pytest.mark.parametrize(
+    ("android", "expected"),
+    [
+        ("defaultConfig { buildConfigField 'int', 'A', size() }", {"A": ("int", None)}),
+        ("buildTypes.each { it.buildConfigField 'int', 'A', '1' }", {"A": ("int", "1")}),
+        ("buildTypes { release { buildConfigField 'int', 'A', '1' } }", {}),
+        ("defaultConfig { keys.each { name -> buildConfigField 'int', name, '1' } }", {}),
+        (
+            "defaultConfig { if (ci) buildConfigField 'int', 'A', '1'\n"
+            "else buildConfigField 'int', 'A', '2' }",
+            {"A": ("int", None)},
+        ),
+    ],
+)
+def test_a_field_has_a_value_only_if_it_is_certain(tmp_path, android, expected):
+    assert module_with(tmp_path, android).build_config_fields == expected

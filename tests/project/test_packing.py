@@ -9,9 +9,9 @@ from pyjvm_torch.android import apk
 from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.plugin import assets
+from pyjvm_torch.project.choice import chosen_for
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.packing import Packing
-from pyjvm_torch.project.runtimes import targets_of
 from tests.android.building.test_assembly import settings
 from tests.project.support import write
 
@@ -153,7 +153,7 @@ def test_a_librarys_variant(tmp_path, app, variant, library, expected):
 @pytest.mark.parametrize(
     ("app", "variant", "library", "line"),
     [
-        ("", "", SIZES, r'missingDimensionStrategy\("size", "small"\)` to defaultConfig'),
+        ("", "", SIZES, r'missingDimensionStrategy\("size", "large"\)` to defaultConfig'),
         ("buildTypes { qa { initWith debug } }", "qa", "", 'matchingFallbacks .= "debug"` to qa'),
     ],
 )
@@ -167,7 +167,7 @@ def test_the_target_is_that_of_the_librarys_variant(tmp_path):
     lines = "smallApi '{0}:1.2.0'\nlargeApi '{0}-vulkan:1.3.1'".format("org.pytorch:executorch-android")
     write(root, {"ml/build.gradle": f"{(root / 'ml/build.gradle').read_text()}dependencies {{\n{lines}\n}}"})
     app = Module.at(root / "app")
-    assert list(map(str, targets_of(app, app.variant))) == ["executorch-vulkan:1.3.1"]
+    assert [str(each.target) for each in chosen_for(app)] == ["executorch-vulkan:1.3.1"]
 
 
 def test_suffixes_follow_the_order_of_the_dimensions(tmp_path):

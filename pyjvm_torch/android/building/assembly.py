@@ -22,7 +22,7 @@ class Assembly(NamedTuple):
 def generated_sources(variant: Variant, own: Sequence[Path]) -> list[Path]:
     """All but those that ``own``, the app's sources, hold already, as they do if Gradle's are among them."""
     modules = [each for each in variant.modules if each.namespace]
-    texts = {f"{each.namespace}/BuildConfig.java": generated.build_config(each) for each in modules}
+    texts = {name: text for each in modules for name, text in generated.build_config(each).items()}
     texts |= bindings.view_bindings(modules)
     for module in (each for each in modules if SYNTHETICS.intersection(each.plugins)):
         code = b"\n".join(path.read_bytes() for path in own if path.suffix == ".kt").decode(errors="replace")

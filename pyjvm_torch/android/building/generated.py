@@ -10,6 +10,32 @@ from pyjvm_torch.javagen import java_string
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.toolchain import cache, javac
 
+# Java initialises an interface when one of its own fields is first read, and no sooner. So a field that
+# BuildConfig inherits from one compiles everywhere, and fails only the code that reads it.
+_UNKNOWN_FIELD = """  public interface {name} {{
+    {kind} {name} = ({kind}) refuse("{name}");
+  }}
+"""
+_UNKNOWN_FIELDS = """public final class OnlyGradleKnows {{
+{holders}
+  @SuppressWarnings("unchecked")
+  static Object refuse(String name) {{
+    AssertionError error = new AssertionError(
+        "The code reads BuildConfig." + name + ", whose value only Gradle can work out. "
+        + "Give its buildConfigField a plain value in this variant. Or build the app once with Gradle, "
+        + "and list the BuildConfig.java that it writes in pyjvm_sources, beside the app's own sources.");
+    try {{
+      // This fails the test even if the app catches the error. The class is not on the compiler's path.
+      Object failures = Class.forName("pyjvm.junit.Incidents").getField("FAILURES").get(null);
+      ((java.util.Queue<Throwable>) failures).add(error);
+    }} catch (ReflectiveOperationException e) {{
+      error.addSuppressed(e);
+    }}
+    throw error;
+  }}
+}}
+"""
+
 
 def stored(texts: Mapping[str, str]) -> list[Path]:
     """Source files in the cache, from their texts by relative path."""
@@ -60,13 +86,34 @@ def _r_class(package: str, fields: Iterable[tuple[str, str, str, str]]) -> str:
     return f"package {package};\npublic final class R {{\n{''.join(nested)}}}\n"
 
 
-def build_config(module: Module) -> str:
+def build_config(module: Module) -> dict[str, str]:
+    """The source of ``BuildConfig``, and of the class for its unknown fields, by relative path."""
+    fields = _build_config_fields(module)
+    unknown = {name: kind for name, (kind, value) in fields.items() if not value}
+    parents = ", ".join(f"OnlyGradleKnows.{name}" for name in unknown)
+    lines = [
+        f"  public static final {kind} {name} = {value};\n" for name, (kind, value) in fields.items() if value
+    ]
+    classes = {
+        "BuildConfig": f"public final class BuildConfig {parents and f'implements {parents} '}{{\n"
+        f"{''.join(lines)}}}\n"
+    }
+    if unknown:
+        holders = (_UNKNOWN_FIELD.format(kind=kind, name=name) for name, kind in unknown.items())
+        classes["OnlyGradleKnows"] = _UNKNOWN_FIELDS.format(holders="".join(holders))
+    return {
+        f"{module.namespace}/{name}.java": f"package {module.namespace};\n\n{text}"
+        for name, text in classes.items()
+    }
+
+
+def _build_config_fields(module: Module) -> dict[str, tuple[str, str | None]]:
     build_type = next(
         name for name in module.variant[1:][-2:] if module.variant[-1].lower().endswith(name.lower())
     )
     is_debug = module.value(f"{build_type}.debuggable", f"{build_type}.isDebuggable")
     flavor = module.variant[-1][: -len(build_type)]
-    fields: dict[str, tuple[str, str | None]] = {
+    return {
         # Not a constant, as in Gradle's, so that the code which it guards is not dead.
         "DEBUG": ("boolean", f"Boolean.parseBoolean({java_string(is_debug or str(build_type == 'debug'))})"),
         "BUILD_TYPE": ("String", java_string(build_type)),
@@ -77,8 +124,3 @@ def build_config(module: Module) -> str:
         "VERSION_CODE": ("int", code if (code := module.setting("versionCode") or "").isdecimal() else "-1"),
         **module.build_config_fields,
     }
-    # A field whose value only Gradle knows is left out, so that no test passes on a wrong one.
-    lines = [
-        f"  public static final {kind} {name} = {value};\n" for name, (kind, value) in fields.items() if value
-    ]
-    return f"package {module.namespace};\n\npublic final class BuildConfig {{\n{''.join(lines)}}}\n"

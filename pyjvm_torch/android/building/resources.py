@@ -10,6 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 from pyjvm_torch.android.building import manifest
 from pyjvm_torch.errors import Error
@@ -95,12 +96,43 @@ def _compile_files(label: str, contents: Mapping[str, bytes]) -> list[Path]:
     def build(staging: Path) -> None:
         for name, content in contents.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).write_bytes(content)
+            is_values = (staging / name).parent.name.startswith("values")
+            (staging / name).write_bytes(_without_stray_text(content) if is_values else content)
         _compile(staging, label)
 
     if not contents:
         return []
     return [cache.entry("resources", _key(*contents, *contents.values()), build) / _COMPILED]
+
+
+def _without_stray_text(values: bytes) -> bytes:
+    """aapt2 refuses text between resources, but the Android Gradle plugin hands it only the elements.
+
+    The text becomes spaces, so that an error still names the right line.
+    """
+    parser, result = expat.ParserCreate(), bytearray(values)
+    depth, text_start = 0, None
+
+    def at_tag(step: int) -> None:
+        nonlocal depth, text_start
+        if text_start is not None:
+            stray = slice(text_start, parser.CurrentByteIndex)
+            result[stray] = re.sub(rb"[^\n\0]", b" ", values[stray])
+        depth, text_start = depth + step, None
+
+    def at_text(text: str = "<![CDATA[") -> None:
+        nonlocal text_start
+        if depth == 1 and text_start is None and text.strip(" \t\r\n"):
+            text_start = parser.CurrentByteIndex
+
+    parser.StartElementHandler = lambda *_: at_tag(1)
+    parser.EndElementHandler = lambda _: at_tag(-1)
+    parser.CharacterDataHandler = parser.StartCdataSectionHandler = at_text
+    try:
+        parser.Parse(values, True)
+    except (expat.ExpatError, ValueError, LookupError):
+        return values  # aapt2 says what is wrong with it.
+    return bytes(result)
 
 
 def _without_data_binding(layout: bytes) -> bytes:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pyjvm_torch.android.porting.edits import Edit
 from pyjvm_torch.findings import listing
-from pyjvm_torch.lint import aars, native
+from pyjvm_torch.lint import aars
+from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.modules import Module, api_level
 from pyjvm_torch.project.runtimes import Shipped
@@ -26,7 +27,7 @@ def aar_of(target: Target) -> aars.Aar:
 def requirements(target: Target) -> list[str]:
     """Sentences that hold for any app."""
     aar = aar_of(target)
-    lost = [abi for abi in native.ABIS if abi not in aar.abis]
+    lost = [abi for abi in native_libraries.ABIS if abi not in aar.abis]
     return [
         f"ExecuTorch has no library for {listing(lost)}, so the app no longer runs on 32-bit phones. "
         f"List only {' and '.join(aar.abis)} in ndk.abiFilters, or it may install on them and crash.",
@@ -50,7 +51,7 @@ def abi_edits(module: Module, aar: aars.Aar) -> Edits:
     splits = [each for each in module.statements if each.is_at("splits", "abi", "include")]
     for each in (*module.setters("abiFilters", "abiFilter"), *splits):
         listed = module.listed("abiFilters", [each])
-        if lost := [abi for abi in listed if abi in native.ABIS and abi not in aar.abis]:
+        if lost := [abi for abi in listed if abi in native_libraries.ABIS and abi not in aar.abis]:
             note = f"ExecuTorch has no library for {listing(lost)}, so those phones lose the app."
             yield from ((each.path, edit) for edit in _without(each, lost, note, aar))
 

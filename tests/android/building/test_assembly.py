@@ -8,9 +8,13 @@ import pytest
 from pyjvm_torch.android.building import assembly
 from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import Error
+from pyjvm_torch.lint import check_app
 from pyjvm_torch.plugin.settings import Settings
+from pyjvm_torch.targets import EXECUTORCH_RELEASES
 from pyjvm_torch.toolchain import java, tools
+from tests.lint.support import aar
 from tests.plugin.projects import write
+from tests.project import support
 
 OLD_APP = Path(__file__).with_name("old_app")
 ANDROID = 'xmlns:android="http://schemas.android.com/apk/res/android"'
@@ -91,6 +95,42 @@ def test_what_only_gradle_knows_is_refused_where_a_guess_could_pass(tmp_path, mo
         settings(app(tmp_path, more), pyjvm_app="app")
 
 
+EXECUTORCH_AAR = aar({"jni/arm64-v8a/libexecutorch.so": ""})
+
+
+@pytest.mark.parametrize(
+    ("dependency", "files", "family", "release"),
+    [
+        ("files('libs/a.aar')", {"a.aar": EXECUTORCH_AAR}, "executorch", EXECUTORCH_RELEASES[-1]),
+        ("fileTree('libs')", {"a.aar": aar({"jni/x86/libpytorch_jni.so": ""})}, "full", "2.1.0"),
+        ("files('libs/executorch.aar')", {}, "executorch", EXECUTORCH_RELEASES[-1]),
+        ("'org.pytorch:executorch-android:1.2.0-SNAPSHOT'", {}, "executorch", "1.2.0"),
+        ("'org.pytorch:pytorch_android:1.4.0'", {}, "full", "1.9.0"),
+    ],
+    ids=["local", "a tree", "not fetched yet", "snapshot", "old"],
+)
+def test_pytest_and_check_let_the_same_release_stand_in(tmp_path, dependency, files, family, release):
+    app(tmp_path, f"dependencies {{ implementation {dependency} }}", **{"assets/a.pte": ""})
+    support.write(tmp_path / "app/libs", files)
+    found = settings(tmp_path, pyjvm_app="app")
+    assert str(found.target) == f"{family}:{release}"
+    assert f"so {release} stands in" in found.target_warning
+    (checked,) = {each.target for each in check_app(tmp_path) if each.target}
+    assert (str(checked.family), checked.release) == (family, release)
+    assert not settings(tmp_path, pyjvm_app="app", pyjvm_target="lite:2.1.0").target_warning
+
+
+def test_a_switch_for_a_local_aar_counts_once_the_file_is_there(tmp_path):
+    arms = (
+        "if (local) implementation files('executorch.aar')\nelse api 'org.pytorch:executorch-android:1.2.0'"
+    )
+    found = settings(app(tmp_path, f"dependencies {{\n{arms}\n}}"), pyjvm_app="app")
+    assert (str(found.target), found.target_warning) == ("executorch:1.2.0", "")
+    (tmp_path / "app/executorch.aar").write_bytes(EXECUTORCH_AAR)
+    with pytest.raises(Error, match="may use any of executorch:1.2.0, executorch:local"):
+        settings(tmp_path, pyjvm_app="app")
+
+
 def assemble(folder, run=tools.run):
     return assembly.assemble(Variant.at(folder), {}, sdk=35, compile_sdk=35, lacks_libraries=False, run=run)
 
@@ -102,6 +142,11 @@ def assemble(folder, run=tools.run):
             "res/layout/main.xml",
             f'<View {ANDROID}\nandroid:tag="@string/gone"/>',
             "app/src/main/res/layout/main.xml:.*gone",
+        ),
+        (
+            "res/values/stray.xml",
+            '<resources>é\n<![CDATA[x]]>\n<id name="a"/>>\n<color name="b">no colour</color>;</resources>',
+            "app/src/main/res/values/stray.xml:4: error",
         ),
         ("res/values/bad.xml", "<resources>\n<string>", "app/src/main/res/values/bad.xml.*error"),
         (

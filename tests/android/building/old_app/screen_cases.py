@@ -98,3 +98,11 @@ def test_crashes_in_the_background(pyjvm_android):
 
 def test_needs_the_lost_library(pyjvm_android):
     pyjvm_android.launch("FancyActivity")
+
+
+def test_reads_a_plain_field_beside_computed_ones(pyjvm_android):
+    assert jclass("old.app.Settings").size() == 32
+
+
+def test_reads_a_computed_field_and_hides_the_error(pyjvm_android):
+    assert jclass("old.app.Settings").key() == "none"

@@ -1,1 +1,4 @@
-<resources><string name="shared">from free</string></resources>
+<resources>
+    <string name="shared">from free</string>
+    a stray word
+</resources>

@@ -16,9 +16,7 @@ from bench import apps, models
 from bench.timing import Batch, Row, process, run_groups
 
 ROOT = Path(__file__).resolve().parents[1]
-# Without the plugins that only this project's own dependencies bring.
-OPTIONS = ["-q", *(f"-pno:{name}" for name in ("hydra_pytest", "kgb", "huggingface_hub"))]
-PYTEST = [sys.executable, "-m", "pytest", *OPTIONS]
+PYTEST = [sys.executable, "-m", "pytest", "-q"]
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 JAVA_TEST = """
 import org.pytorch.*;
@@ -50,7 +48,7 @@ def import_torch(folder: Path) -> Batch:
 
 @contextlib.contextmanager
 def watching(folder: Path, edit: Callable[[], object], *arguments: str) -> Iterator[Batch]:
-    command = [sys.executable, "-m", "pyjvm_torch", "watch", *OPTIONS, *arguments]
+    command = [sys.executable, "-m", "pyjvm_torch", "watch", "-q", *arguments]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as watcher:
 
         def read_until(*texts: str) -> str:

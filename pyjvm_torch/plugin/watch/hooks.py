@@ -40,6 +40,10 @@ class Hooks:
         self._imports.install()
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self) -> None:
+        self._imports.note_libraries_of_plugins()
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._report.named = {path: stamp_of(path) for path in warmup.files_named_by_java(session.config)}
         self._setup = self._current_setup()
@@ -100,7 +104,6 @@ class Hooks:
         self._report.warm_up = WarmUp(self._imports.loaded(), self._imports.asked_for, self._java, setup)
         self._report.read, self._report.written = self._accesses.read, self._accesses.written
         self._report.listed = self._accesses.listed
-        self._report.named |= self._accesses.named
         return self._report
 
 

@@ -32,6 +32,7 @@ class Imports:
         self._hidden: dict[str, ModuleType] = {}
         # The hidden modules that were attributes of their packages.
         self._attributes: set[str] = set()
+        self._slow = set(_SLOW)
         self._is_preloading = False
         self._at_start = set(sys.modules)
         # The origins of what the warm-up has imported and left in sight.
@@ -74,9 +75,19 @@ class Imports:
         found = ((PathFinder.find_spec(name, own), origin) for name, origin in self._in_sight.items())
         return any(spec and spec.origin not in {None, origin} for spec, origin in found)
 
+    def note_libraries_of_plugins(self) -> None:
+        """Call this once pytest has loaded its plugins. Many libraries bring one, which imports them whole.
+
+        A package that is only a plugin is left to pytest, which rewrites its assertions.
+        """
+        for name, module in list(sys.modules.items()):
+            is_new_package = "." not in name and name not in self._at_start and "pytest" not in name
+            if is_new_package and _is_installed(inspect.getattr_static(module, "__file__", None) or ""):
+                self._slow.add(name)
+
     def loaded(self) -> list[str]:
         """What is worth preloading for a run like this one."""
-        return [name for name in list(sys.modules) if _package(name) in _SLOW]
+        return [name for name in list(sys.modules) if _package(name) in self._slow]
 
     def is_hiding(self, names: Iterable[str]) -> bool:
         return not self._hidden.keys().isdisjoint(names)

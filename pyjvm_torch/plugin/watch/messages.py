@@ -53,7 +53,7 @@ class Report:
     # The folders to watch: those of pytest and the project's modules, and those that our settings name.
     watched: list[Path] = field(default_factory=list)
     inputs: list[Path] = field(default_factory=list)
-    # What Python has opened, and what Python, Java or Kotlin only names, as each was at that time.
+    # What Python has opened, and what Java or Kotlin names, as each was at that time.
     read: dict[Path, Stamp | None] = field(default_factory=dict)
     named: dict[Path, Stamp | None] = field(default_factory=dict)
     listed: set[Path] = field(default_factory=set)

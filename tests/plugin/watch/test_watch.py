@@ -209,28 +209,36 @@ def test_a_file_that_a_test_reads_starts_a_run_whatever_its_name(start, tmp_path
         assert watcher.verdict() == verdict
 
 
-def test_a_file_that_python_never_opens_starts_a_run(start, tmp_path):
+def test_the_standard_library_is_left_as_it_is(start):
     test = """
-import importlib.util, os, pathlib, shutil, sqlite3, subprocess, pytest
-def at(name): return "build/" + name
-def test_probe(): assert not os.path.exists(at("flag"))
-def test_folder(): assert not pathlib.Path(at("folder")).is_dir()
-def test_command(): subprocess.run("sh " + "a.sh", shell=True, cwd="build", check=True)
-def test_literal(): subprocess.run(["sh"], input=" ".join([".", "./build/b.sh"]).encode(), check=True)
-def test_native(): sqlite3.connect(pathlib.Path(at("a.db"))).execute("pragma schema_version")
-def test_import(): assert not importlib.util.find_spec("extra")
-def test_output(): os.system("echo $$ > build/out"); assert os.path.exists("build/out")
-def test_stat_is_as_able(tmp_path):
-    (tmp_path / "a").symlink_to("b")
-    shutil.copy2(tmp_path / "a", tmp_path / "c", follow_symlinks=False)
+import os, pathlib, types
+from unittest import mock
+def test_not_replaced():
+    assert isinstance(os.stat, types.BuiltinFunctionType)
+    assert pathlib.PurePath.__fspath__.__module__.startswith("pathlib")
+def test_a_mock_gets_no_other_call():
+    with mock.patch("os.path.abspath") as absolute, mock.patch("os.path.isdir") as is_folder:
+        open(__file__).close()
+    assert absolute.call_count == is_folder.call_count == 0
 """
-    empty = dict.fromkeys(["build/a.sh", "build/b.sh", "build/a.db"], "")
-    watcher = start({"test_it.py": test, "pytest.ini": "[pytest]\npythonpath = build/lib", **empty})
-    assert watcher.verdict() == "8 passed"
-    for failed, name in enumerate(["flag", "folder/a", "a.sh", "b.sh", "a.db", "lib/extra.py"], 1):
-        watcher.write(f"build/{name}", "exit 1")
-        assert watcher.verdict() == f"{failed} failed, {8 - failed} passed", name
-        assert "seem to write" not in "".join(watcher.printed)
+    assert start({"test_it.py": test}).verdict() == "2 passed"
+
+
+def test_a_plugins_libraries_are_preloaded_and_the_projects_own_plugin_is_not(start):
+    plugin = """
+import sys
+executed = []
+sys.addaudithook(lambda event, arguments: event == "exec" and executed.append(arguments[0].co_filename))
+import tqdm
+"""
+    test = "import mine\ndef test_it(): assert not any('tqdm' in file for file in mine.executed)"
+    settings = "[pytest]\npythonpath = .\naddopts = -p mine"
+    watcher = start({"pytest.ini": settings, "mine.py": plugin, "test_it.py": test})
+    assert watcher.verdict() == "1 failed"
+    watcher.write("test_it.py", test + "\n")
+    assert watcher.verdict() == "1 passed"
+    watcher.write("mine.py", plugin + "executed.append('tqdm')")
+    assert watcher.verdict() == "1 failed"
 
 
 def test_a_new_entry_in_a_folder_that_a_test_lists_starts_a_run(start, tmp_path_factory):
@@ -303,23 +311,11 @@ def test_it():
 
 def test_worker_processes_behave_as_in_a_fresh_run(start):
     test = """
-import multiprocessing, os, pickle, signal, time
+import multiprocessing, signal, time
 def test_terminate():
     worker = multiprocessing.Process(target=time.sleep, args=[5])
     worker.start(); worker.terminate(); worker.join()
     assert worker.exitcode == -signal.SIGTERM
-def test_pickle(): assert pickle.loads(pickle.dumps(os.stat)) is os.stat
-"""
-    assert start({"test_it.py": test}).verdict() == "2 passed"
-
-
-def test_a_mock_sees_only_the_tests_own_calls(start):
-    test = """
-from unittest import mock
-def test_it():
-    with mock.patch("os.path.abspath") as absolute, mock.patch("os.path.isdir") as is_folder:
-        open(__file__).close()
-    assert absolute.call_count == is_folder.call_count == 0
 """
     assert start({"test_it.py": test}).verdict() == "1 passed"
 

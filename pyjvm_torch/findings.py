@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -39,9 +39,17 @@ class Finding:
 
 def listing(names: Iterable[str], limit: int = 12) -> str:
     """Distinct names, sorted, for a sentence."""
-    distinct = sorted(set(names))
-    rest = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
-    return ", ".join(distinct[:limit]) + rest
+    return first_few(sorted(set(names)), limit)
+
+
+def first_few(names: Sequence[str], limit: int) -> str:
+    """Names in their own order, for a sentence, such as "a, b and 3 more"."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def and_more(count: int, shown: int, ending: str = "") -> list[str]:
+    """The last line of a list that was cut short, or no line if it was not."""
+    return [f"... and {count - shown} more{ending}"] if count > shown else []
 
 
 def load_error(code: str, phone_text: str, cause: str, fix: str) -> Finding:

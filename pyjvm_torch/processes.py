@@ -1,12 +1,68 @@
-"""Keeps a child process from outliving its parent."""
+"""Child processes: calling one function in another Python, and ending with the parent."""
 
 from __future__ import annotations
 
 import ctypes
+import importlib
+import pickle
 import signal
+import subprocess
 import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pyjvm_torch import files
+from pyjvm_torch.errors import Error
 
 _PR_SET_PDEATHSIG = 1
+# The newest that the Python 3.9 of the oldest runtimes reads.
+_PICKLE_PROTOCOL = 5
+_LONGEST_OUTPUT = 1000
+
+
+class Crash(Exception):
+    """A child process ended without an answer. Its text is the end of what the child printed."""
+
+    def __init__(self, status: int, output: str) -> None:
+        super().__init__(output.strip()[-_LONGEST_OUTPUT:] or f"It ended with status {status}.")
+        self.status = status
+
+
+def call(python: Sequence[str], function: str, *arguments: Any, shows_output: bool = False) -> Any:
+    """Call one of our functions, such as ``"toolchain.native:build"``, in a new process of this Python.
+
+    Returns its result, and raises any of our errors that it raises. Any other ending raises ``Crash``.
+    """
+    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
+        # Start-up hooks and native libraries may print, so the answer does not go through a stream.
+        answer = Path(folder, "answer")
+        done = subprocess.run(
+            [*python, files.PACKAGE / "_boot.py", "processes", function, answer],
+            input=pickle.dumps(arguments, _PICKLE_PROTOCOL),
+            stdout=subprocess.PIPE,
+            stderr=None if shows_output else subprocess.STDOUT,
+        )
+        if not answer.exists():
+            raise Crash(done.returncode, done.stdout.decode(errors="replace"))
+        result = pickle.loads(answer.read_bytes())
+    if isinstance(result, Error):
+        raise result
+    return result
+
+
+def main(function: str, answer: str) -> None:
+    """The child's end of ``call``. It ends at once, with all its threads, at Ctrl-C or with its parent."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    die_with_parent()
+    module, _, name = function.partition(":")
+    arguments = pickle.load(sys.stdin.buffer)
+    try:
+        result = getattr(importlib.import_module(f"pyjvm_torch.{module}"), name)(*arguments)
+    except Error as error:
+        result = error
+    files.write_atomically(Path(answer), pickle.dumps(result, _PICKLE_PROTOCOL))
 
 
 def die_with_parent() -> None:

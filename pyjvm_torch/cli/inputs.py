@@ -20,6 +20,7 @@ from pyjvm_torch.mirror import Module
 from pyjvm_torch.mirror.convert import to_tree
 from pyjvm_torch.mirror.executorch import flat_value
 from pyjvm_torch.ptl import Method, Model, ScriptType, parse_type
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.tree import MAX_BYTES, MAX_RANK, Tree
 
 BUNDLED_INPUTS = "get_all_bundled_inputs_for_"
@@ -32,7 +33,7 @@ _DTYPES = {
     "f32": torch.float32,
     "f64": torch.float64,
 }
-_DTYPES |= {str(dtype).removeprefix("torch."): dtype for dtype in _DTYPES.values()}
+_DTYPES |= {dtype_name(dtype): dtype for dtype in _DTYPES.values()}
 _SPEC = re.compile(r"(\w+)\s*\[([^\[\]]*)\]\s*((?::[^:]*)*)")
 _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 _TENSOR_HELP = "a .npy file, or a spec such as f32[1,3,224,224]"

@@ -9,10 +9,13 @@ from typing import Any
 
 import torch
 
+from pyjvm_torch.findings import and_more
 from pyjvm_torch.javagen import java_string
 from pyjvm_torch.mirror import IValue, Tensor
+from pyjvm_torch.values.dtypes import dtype_name
 
 _CHILDREN_SHOWN = 20
+_SEE_ALL = " (--all shows them)"
 _VALUES_SHOWN = 8
 _ARRAY_GETTERS = {
     "uint8": "UnsignedByte",
@@ -48,8 +51,8 @@ def describe(
             else:
                 lines = describe(child, child_label, child_java, every_child)
             yield from (f"  {line}" for line in lines)
-        if len(children) > _CHILDREN_SHOWN and not every_child:
-            yield f"  ... and {len(children) - _CHILDREN_SHOWN} more (--all shows them)"
+        if not every_child:
+            yield from (f"  {line}" for line in and_more(len(children), _CHILDREN_SHOWN, _SEE_ALL))
     else:
         leaf = value.unwrap()
         text = (
@@ -76,8 +79,8 @@ def describe_outputs(value: IValue, every_child: bool = False) -> Iterator[str]:
             kind, getter = _EVALUE_KINDS[type(output)]
             yield f"{name}: {kind} {json.dumps(output, ensure_ascii=False)}"
             yield f"    java: {name}.{getter}()"
-    if len(outputs) > _CHILDREN_SHOWN and not every_child:
-        yield f"... and {len(outputs) - _CHILDREN_SHOWN} more (--all shows them)"
+    if not every_child:
+        yield from and_more(len(outputs), _CHILDREN_SHOWN, _SEE_ALL)
 
 
 def _children(value: IValue, java: str) -> list[tuple[str, Any, str]] | None:
@@ -111,7 +114,7 @@ def _tensor(tensor: Tensor, label: str, java: str) -> Iterator[str]:
 
 
 def _elements(elements: torch.Tensor, layout: str, label: str, java: str) -> Iterator[str]:
-    dtype = str(elements.dtype).removeprefix("torch.")
+    dtype = dtype_name(elements.dtype)
     yield f"{label}: Tensor {dtype} {list(elements.shape)} {layout}"
     yield f"    {_summary(elements)}"
     order = "" if elements.is_contiguous() else "  // channels vary fastest in this array"

@@ -15,9 +15,11 @@ import numpy as np
 import torch
 
 from pyjvm_torch.calls.tolerance import RTOL_BY_DTYPE, Tolerance, Tolerances, by_route
+from pyjvm_torch.findings import and_more, first_few
 from pyjvm_torch.golden.numbers import Numbers
 from pyjvm_torch.golden.scales import Array
 from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.nested import check_depth, from_numpy
 from pyjvm_torch.values.tree import KINDS, BoolList, DoubleList, LongList
 
@@ -56,9 +58,7 @@ class Comparison:
 
     def __str__(self) -> str:
         lines = list(map(str, self.mismatches[:_SHOWN]))
-        if len(self.mismatches) > _SHOWN:
-            lines.append(f"... and {len(self.mismatches) - _SHOWN} more.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *and_more(len(self.mismatches), _SHOWN, ".")])
 
 
 def compare(actual: Any, expected: Any, tolerance: Tolerances = None, *, name: str = "result") -> Comparison:
@@ -122,7 +122,9 @@ class _Walk:
         self, actual: torch.Tensor, expected: torch.Tensor, route: Route, tolerance: Tolerance
     ) -> None:
         if actual.dtype != expected.dtype:
-            self._differ(route, f"expected dtype {_dtype(expected)}, got {_dtype(actual)}.")
+            self._differ(
+                route, f"expected dtype {dtype_name(expected.dtype)}, got {dtype_name(actual.dtype)}."
+            )
         elif actual.shape != expected.shape:
             self._differ(route, f"expected shape {list(expected.shape)}, got {list(actual.shape)}.")
         else:
@@ -133,7 +135,7 @@ class _Walk:
             ):
                 tolerance = dataclasses.replace(tolerance, step=expected.q_scale())
             actual, expected = _real(actual), _real(expected)
-            self._numbers(_array(actual), _array(expected), _dtype(expected), route, tolerance)
+            self._numbers(_array(actual), _array(expected), dtype_name(expected.dtype), route, tolerance)
 
     def _numbers(
         self, actual: Array, expected: Array, dtype: str, route: Route, tolerance: Tolerance
@@ -177,11 +179,7 @@ def _real(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _array(tensor: torch.Tensor) -> Array:
-    return (tensor.double() if _dtype(tensor) in RTOL_BY_DTYPE else tensor).numpy(force=True)
-
-
-def _dtype(tensor: torch.Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
+    return (tensor.double() if dtype_name(tensor.dtype) in RTOL_BY_DTYPE else tensor).numpy(force=True)
 
 
 def _key(key: object) -> str:
@@ -189,8 +187,7 @@ def _key(key: object) -> str:
 
 
 def _keys(keys: Iterable[object]) -> str:
-    names = sorted(map(_key, keys))
-    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")
+    return first_few(sorted(map(_key, keys)), _SHOWN)
 
 
 def _quoted(text: str) -> str:

@@ -14,6 +14,7 @@ from pyjvm_torch.migration.refusal import Unconvertible, dynamic_option, freeze_
 from pyjvm_torch.migration.signature import SCALAR_DTYPES, Fixed, Layout, Misfit, Slot, flatten, slots_in
 from pyjvm_torch.migration.sizes import BoundedAxis
 from pyjvm_torch.ptl import Method
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.nested import is_channels_last, tensors_in
 from pyjvm_torch.values.tree import plain
 
@@ -102,9 +103,9 @@ class Arguments:
                 "tensors, so give calls that have the same structure.",
             ) from None
         for slot, tensor in zip(self.slots, tensors, strict=True):
-            if dtype_name(tensor) != slot.dtype or tensor.dim() != len(slot.shape):
+            if dtype_name(tensor.dtype) != slot.dtype or tensor.dim() != len(slot.shape):
                 raise UsageError(
-                    f"{name} has {dtype_name(tensor)}{list(tensor.shape)} where the first has {slot}.",
+                    f"{name} has {dtype_name(tensor.dtype)}{list(tensor.shape)} where the first has {slot}.",
                     "An ExecuTorch method takes one dtype and rank, so give calls that agree on those.",
                 )
             for dimension, (size, wanted) in enumerate(zip(tensor.shape, slot.shape, strict=True)):
@@ -120,10 +121,6 @@ class Arguments:
                     f"{name} has the size {size}, which is outside {axis}.",
                     f"Widen the bounds in {dynamic_option()}.",
                 )
-
-
-def dtype_name(tensor: torch.Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
 
 
 class _Builder:
@@ -181,7 +178,9 @@ class _Builder:
                 "ExecuTorch reserves memory for those bounds, so give lower ones.",
             )
         self._count += 1
-        return Slot(self._count - 1, path, kind, dtype_name(tensor), tuple(shape), is_channels_last(tensor))
+        return Slot(
+            self._count - 1, path, kind, dtype_name(tensor.dtype), tuple(shape), is_channels_last(tensor)
+        )
 
 
 def _freeze_option(path: str) -> str:

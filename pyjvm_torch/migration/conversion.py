@@ -14,7 +14,7 @@ from torch.fx import traceback
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.exporter.executorch.capturing import allow_size_one
 from pyjvm_torch.exporter.executorch.guards import fail_unless
-from pyjvm_torch.migration.arguments import Arguments, dtype_name
+from pyjvm_torch.migration.arguments import Arguments
 from pyjvm_torch.migration.graph.attributes import Attributes, AttributeUse
 from pyjvm_torch.migration.graph.branches import Raised
 from pyjvm_torch.migration.graph.dispatch import refusal_for
@@ -39,6 +39,7 @@ from pyjvm_torch.migration.values import (
 from pyjvm_torch.ptl import Method
 from pyjvm_torch.torch_internals import patches, pytree
 from pyjvm_torch.torch_internals.sizes import resized_inputs
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.nested import parts
 
 
@@ -251,7 +252,7 @@ def _result_layout(value: Any, path: str, outputs: list[torch.Tensor]) -> Layout
     tensor = _output(value, kind, path)
     outputs.append(tensor)
     shape = tuple(size if type(size) is int else None for size in tensor.shape)
-    return Slot(len(outputs) - 1, path, kind, dtype_name(tensor), shape)
+    return Slot(len(outputs) - 1, path, kind, dtype_name(tensor.dtype), shape)
 
 
 def _output(value: Any, kind: str, path: str) -> torch.Tensor:

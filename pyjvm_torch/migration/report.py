@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pyjvm_torch.findings import listing
+from pyjvm_torch.findings import first_few, listing
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.operators.rules import FOR_FINITE_VALUES
 from pyjvm_torch.migration.signature import FlatMethod
@@ -117,8 +117,7 @@ class Migration:
             yield "Both calls are so short that most of their time is spent between Java and the runtime."
         elif self.not_delegated:
             counts = [f"{name} ({count})" for name, count in self.not_delegated.items()]
-            rest = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
-            yield f"It is slower, and these run outside XNNPACK: {', '.join(counts[:5])}{rest}."
+            yield f"It is slower, and these run outside XNNPACK: {first_few(counts, 5)}."
         else:
             yield "It is slower although XNNPACK runs all of it, so the cause is the two releases' kernels."
 

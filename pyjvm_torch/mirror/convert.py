@@ -11,6 +11,7 @@ import torch
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.ptl import ScriptType
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.tree import (
     DTYPE_CODES,
     KINDS,
@@ -32,7 +33,7 @@ from pyjvm_torch.values.tree import (
 
 _LONG_RANGE = range(-(2**63), 2**63)
 _LISTS_BY_ELEMENT = {KINDS[kind].removesuffix("List"): kind for kind in TYPED_LISTS.values()}
-_NUMPY_DTYPES = {np.dtype(str(dtype).removeprefix("torch.")) for dtype in DTYPE_CODES}
+_NUMPY_DTYPES = {np.dtype(dtype_name(dtype)) for dtype in DTYPE_CODES}
 _NUMPY_CASTS = {"b": "uint8", "f": "float32", "i": "int64", "u": "int64"}
 _JAVA_DTYPES = "Java has uint8, int8, int32, int64, float32 and float64"
 
@@ -174,7 +175,7 @@ def _from_numpy(array: np.ndarray[Any, Any]) -> torch.Tensor:
 
 def _tensor(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.dtype not in DTYPE_CODES:
-        dtype = str(tensor.dtype).removeprefix("torch.")
+        dtype = dtype_name(tensor.dtype)
         raise Unfit(f"is a {dtype} tensor, and {_JAVA_DTYPES}", f"Cast it with {cast_advice(tensor)}")
     if not tensor.is_cpu:
         raise Unfit(f"is a tensor on {tensor.device}", "Move it with .cpu()")

@@ -21,6 +21,7 @@ from pyjvm_torch.parity.layers import allow_rounding, is_repeatable, with_noise
 from pyjvm_torch.parity.reference import Reference
 from pyjvm_torch.torch_internals import disable_current_modes
 from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.flat import leaves
 from pyjvm_torch.values.nested import tensors_in
 
@@ -155,7 +156,7 @@ def _peaks(result: Any) -> dict[Route, float]:
 
 
 def default_rtol(tensor: torch.Tensor) -> float | None:
-    return RTOL_BY_DTYPE.get(str(tensor.dtype).removeprefix("torch."))
+    return RTOL_BY_DTYPE.get(dtype_name(tensor.dtype))
 
 
 def _errors(actual: Any, expected: Any, rules: Rules | None = None) -> dict[Route, float]:

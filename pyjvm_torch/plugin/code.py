@@ -11,6 +11,7 @@ from pyjvm_torch.android.building.compiling import discovery
 from pyjvm_torch.android.building.compiling.builder import Build, Builder
 from pyjvm_torch.android.building.compiling.practice import Exercise
 from pyjvm_torch.android.building.resources import ResourceError
+from pyjvm_torch.findings import first_few
 from pyjvm_torch.plugin.settings import Settings
 from pyjvm_torch.plugin.warmup import Needs, Services
 from pyjvm_torch.project.excerpts import display
@@ -172,8 +173,7 @@ class Code:
         names = [display(each.path, self._settings.base) for each in broken]
         lines = list(self._resolution.missing)
         if names:
-            more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-            lines.append(f"These files do not compile: {', '.join(names[:_NAMES_SHOWN])}{more}.")
+            lines.append(f"These files do not compile: {first_few(names, _NAMES_SHOWN)}.")
             lines += str(self.error_in(broken[0])).splitlines()[:1]
         return lines
 

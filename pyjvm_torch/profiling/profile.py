@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,8 +12,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from pyjvm_torch import files, pte
-from pyjvm_torch.errors import SetupError
+from pyjvm_torch import processes, pte
+from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.profiling import etdump
 from pyjvm_torch.pte import records
 from pyjvm_torch.targets import Runtime, Target
@@ -25,7 +24,6 @@ from pyjvm_torch.toolchain.launch import worker_python
 TRACING_TARGET = Target.parse("executorch:1.6.0")
 # These compute with sizes or give memory another shape, which no backend would do faster.
 _BOOKKEEPING = ("executorch_prim::", "aten::sym_")
-_LONGEST_CAUSE = 2000
 
 
 @dataclass(frozen=True)
@@ -133,21 +131,15 @@ def _trace(path: Path, method: str, inputs: Sequence[Any]) -> tuple[bytes, int]:
         }
         np.savez(arguments, **named)
         python = worker_python(Runtime.RELEASE, TRACING_TARGET)
-        done = subprocess.run(
-            [*python, files.PACKAGE / "_boot.py", "profiling.tracer", path, method, arguments, dump],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-        if done.returncode or not dump.exists():
-            said = done.stderr.strip()[-_LONGEST_CAUSE:] or f"It ended with status {done.returncode}."
+        try:
+            threads = processes.call(python, "profiling.tracer:trace", str(path), method, arguments, dump)
+        except (processes.Crash, Error) as failure:
             raise SetupError(
                 f"ExecuTorch {TRACING_TARGET.release}, whose desktop build has the event tracer, cannot call "
-                f"{method} again and again.\n{said}",
+                f"{method} again and again.\n{failure}",
                 "Profile a form of the model that needs no other kernels, and that takes a call twice.",
-            )
-        return dump.read_bytes(), int(done.stdout.split()[-1])
+            ) from None
+        return dump.read_bytes(), threads
 
 
 def _milliseconds(seconds: float) -> str:

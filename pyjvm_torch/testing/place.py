@@ -19,6 +19,7 @@ from pyjvm_torch.exporter.torchscript.backend import Backend, resolve, why_not_r
 from pyjvm_torch.modelfile import choose_target
 from pyjvm_torch.targets import DEFAULT_RUNTIME, DEFAULT_TARGET, Family, Runtime, Target
 from pyjvm_torch.testing import session
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.nested import CHANNELS_LAST_BY_RANK, map_tensors
 
 # PyTorch Mobile has no such tensors in Java, so a model in one of these takes and returns float32.
@@ -77,7 +78,7 @@ class Place:
             self.runtime and ("worker" if Runtime.parse(self.runtime).python else self.runtime),
             self.target and Target.parse(self.target).release,
             self.how != "auto" and self.how,
-            self.dtype and _dtype_name(self.dtype),
+            self.dtype and dtype_name(self.dtype),
             self.layout != "contiguous" and self.layout,
             self.threads and f"threads={self.threads}",
         ]
@@ -122,7 +123,7 @@ class Place:
 
     def default_tolerance(self) -> Tolerances:
         if self.tolerance is None and self.dtype in HALF_DTYPES:
-            return Tolerance(rtol=RTOL_BY_DTYPE[_dtype_name(self.dtype)])
+            return Tolerance(rtol=RTOL_BY_DTYPE[dtype_name(self.dtype)])
         return self.tolerance or (self.lowering.tolerance if self.lowering else None)
 
     def adapt(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -152,7 +153,3 @@ def active(place: Place | None, subject: object = None) -> Place:
     if reason := place.unavailable():
         pytest.skip(f"{place.name}: {reason}")
     return place
-
-
-def _dtype_name(dtype: torch.dtype | None) -> str:
-    return str(dtype).removeprefix("torch.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Collection
 
 import torch
@@ -22,7 +23,11 @@ def methods_of(module: ScriptModule) -> list[str]:
     return [name for name in module._c._method_names() if not name.startswith("__")]
 
 
-def main(source: str, destination: str, family: str, *without: str) -> None:
+def optimized_file(saved: bytes, family: str, without: Collection[str]) -> bytes:
+    """From a module that was saved for the full JIT to the optimised file for the library ``family``."""
     with quantized_engine():
-        module = optimized(torch.jit._serialization.load(source), without)
-        (module._c._save_for_mobile if family == "lite" else module._c.save)(destination)
+        module = optimized(torch.jit._serialization.load(io.BytesIO(saved)), without)
+        content: bytes = (
+            module._save_to_buffer_for_lite_interpreter() if family == "lite" else module.save_to_buffer()
+        )
+    return content

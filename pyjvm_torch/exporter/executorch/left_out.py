@@ -13,6 +13,7 @@ from torch.export import ExportedProgram
 from pyjvm_torch.exporter.executorch.workarounds import is_kept_out_of_xnnpack
 from pyjvm_torch.torch_internals import patches
 from pyjvm_torch.torch_internals.fx_graph import name_of, operator_nodes
+from pyjvm_torch.values.dtypes import dtype_name
 
 _MOST_REASONS = 2
 
@@ -54,7 +55,7 @@ def _with_dtypes(reason: str, node: torch.fx.Node) -> str:
     if reason != "invalid dtype":
         return reason
     values = [each.meta.get("val") for each in (*node.all_input_nodes, node)]
-    dtypes = {str(each.dtype).removeprefix("torch.") for each in values if isinstance(each, torch.Tensor)}
+    dtypes = {dtype_name(each.dtype) for each in values if isinstance(each, torch.Tensor)}
     if dtypes <= {"float32"}:
         return "XNNPACK takes no operand that is empty, a size, or of a size that depends on the data"
     return f"XNNPACK does not take it with {' and '.join(sorted(dtypes))}"

@@ -8,7 +8,7 @@ from torch import nn
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.exporter.executorch.lowering import Lowered
-from pyjvm_torch.findings import listing
+from pyjvm_torch.findings import first_few, listing
 from pyjvm_torch.golden.comparison import path_of
 from pyjvm_torch.pte import TensorInfo
 from pyjvm_torch.values.flat import leaves, passed, returned
@@ -50,6 +50,5 @@ def on_delegation(lowered: Lowered, backends: str) -> str:
     counts = lowered.not_delegated
     if not counts:
         return f"{backends} runs every operator."
-    shown = ", ".join(f"{name} ({count})" for name, count in list(counts.items())[:_OPERATORS_SHOWN])
-    rest = f" and {len(counts) - _OPERATORS_SHOWN} more" if len(counts) > _OPERATORS_SHOWN else ""
-    return f"Not delegated to {backends}, and so run by slower kernels: {shown}{rest}."
+    shown = first_few([f"{name} ({count})" for name, count in counts.items()], _OPERATORS_SHOWN)
+    return f"Not delegated to {backends}, and so run by slower kernels: {shown}."

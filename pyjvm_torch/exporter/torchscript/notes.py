@@ -9,6 +9,7 @@ import torch
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import EXACT
 from pyjvm_torch.exporter.torchscript.capturing import Captured
+from pyjvm_torch.findings import and_more
 from pyjvm_torch.golden.comparison import compare, path_of
 from pyjvm_torch.ptl import Model, check_model
 from pyjvm_torch.targets import Target
@@ -21,7 +22,7 @@ def on_capture(captured: Captured, calls: list[Call]) -> list[str]:
     notes = []
     if captured.guards and (lines := list(captured.guards.lines.get("size", ()))):
         heading = "Python code reads a size, so the model throws on inputs that change what it read:"
-        more = [f"... and {len(lines) - _SHOWN} more."] if len(lines) > _SHOWN else []
+        more = and_more(len(lines), _SHOWN, ".")
         notes.append("\n  ".join([heading, *lines[:_SHOWN], *more]))
     for call in calls:
         if not call.probe and any(map(_is_all_nan, tensors_in(call.expected).values())):

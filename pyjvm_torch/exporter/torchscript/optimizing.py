@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import functools
-import subprocess
-import tempfile
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import TypeVar
 
 import torch
 from torch.jit import ScriptModule
 
-from pyjvm_torch import files
+from pyjvm_torch import processes
 from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 from pyjvm_torch.engine.torchscript.optimizer import methods_of, optimized
 from pyjvm_torch.errors import ParityError, SetupError
@@ -93,25 +90,13 @@ def now_or_when_saved(
 def _optimize_elsewhere(saved: bytes, without: Collection[str], runtime: Runtime, target: Target) -> bytes:
     """From a module saved for the full JIT to the target's file, in a process with the runtime's torch."""
     python = launch.worker_python(runtime, target)
-    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
-        source, result = Path(folder, "frozen.pt"), Path(folder, "archive.pt")
-        source.write_bytes(saved)
-        arguments: list[str | Path] = [
-            "engine.torchscript.optimizer",
-            source,
-            result,
-            str(target.family),
-            *without,
-        ]
-        done = subprocess.run(
-            [*python, files.PACKAGE / "_boot.py", *arguments],
-            capture_output=True,
-            text=True,
-            errors="replace",
+    try:
+        result: bytes = processes.call(
+            python, "engine.torchscript.optimizer:optimized_file", saved, str(target.family), list(without)
         )
-        if done.returncode:
-            raise stage_error("optimize", f"optimize_for_mobile fails: {done.stderr.strip()[-1000:]}")
-        return result.read_bytes()
+    except processes.Crash as crash:
+        raise stage_error("optimize", f"optimize_for_mobile fails: {crash}") from None
+    return result
 
 
 def without_passes_at_fault(

@@ -26,6 +26,7 @@ from pyjvm_torch.parity.layers.difference import real, relative_error
 from pyjvm_torch.parity.layers.noise import Nudger
 from pyjvm_torch.parity.layers.operators import OperatorMode, operator_of, replaced, tensors, whole_operators
 from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.nested import parts
 
 Result = TypeVar("Result")
@@ -174,7 +175,7 @@ def _need(moved: torch.Tensor | None, values: torch.Tensor) -> _Need:
     if np.count_nonzero(jumps := shares > _JUMP) < _FEW * shares.size:
         shares[jumps] = 0
     rounding = _MARGIN * float(shares.max(initial=0))
-    default = RTOL_BY_DTYPE.get(str(values.dtype).removeprefix("torch."), np.inf)
+    default = RTOL_BY_DTYPE.get(dtype_name(values.dtype), np.inf)
     return _Need(rounding if rounding > default / 2 else 0.0, _MARGIN * atol)
 
 

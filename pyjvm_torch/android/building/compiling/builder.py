@@ -11,6 +11,7 @@ from pathlib import Path
 from pyjvm_torch.android.building import generated
 from pyjvm_torch.android.building.compiling import incremental
 from pyjvm_torch.android.building.compiling.practice import Exercise
+from pyjvm_torch.findings import and_more
 from pyjvm_torch.project.excerpts import display, excerpt
 from pyjvm_torch.project.index import Index
 from pyjvm_torch.project.source import Source
@@ -145,8 +146,7 @@ class Builder:
         for source, problem in own[:_PROBLEMS_SHOWN]:
             lines.append(f"{display(source.path, self.base)}:{problem.line}: error: {problem.message}")
             lines += excerpt(source, problem.line, before=0)
-        if len(own) > _PROBLEMS_SHOWN:
-            lines.append(f"... and {len(own) - _PROBLEMS_SHOWN} more")
+        lines += and_more(len(own), _PROBLEMS_SHOWN)
 
         broken = list(dict.fromkeys(source for source, _ in own))
         messages = "\n".join(problem.message for _, problem in own)

@@ -19,7 +19,8 @@ from pyjvm_torch import Module, torch_internals
 from pyjvm_torch.comparing import compare_models
 from pyjvm_torch.golden import record
 from pyjvm_torch.mirror import set_num_threads
-from pyjvm_torch.parity.layers import allow_rounding, compare_layers
+from pyjvm_torch.parity.layers import compare_layers
+from pyjvm_torch.parity.noisy_runs import allow_rounding
 
 INPUTS = 1000
 # Prints the peak memory of a command and of each of its children, in kB.

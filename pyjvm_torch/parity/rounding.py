@@ -17,7 +17,7 @@ from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import Runner
 from pyjvm_torch.calls.tolerance import RTOL_BY_DTYPE, Tolerance, applying_to
 from pyjvm_torch.golden.comparison import compare
-from pyjvm_torch.parity.layers import allow_rounding, is_repeatable, with_noise
+from pyjvm_torch.parity.noisy_runs import MARGIN, allow_rounding, is_repeatable, with_noise
 from pyjvm_torch.parity.reference import Reference
 from pyjvm_torch.torch_internals import disable_current_modes
 from pyjvm_torch.values.containers import Route
@@ -27,8 +27,6 @@ from pyjvm_torch.values.nested import tensors_in
 
 Rules = Mapping[Route, Tolerance]
 
-# A measurement is a sample. A result this much further out is still rounding, if each layer is right.
-MARGIN = 4
 # A value on a threshold crosses it in every second run.
 _RUNS_FOR_CONDITION = 8
 # The shares of a result's values that may fall the other way at a threshold.
@@ -119,7 +117,7 @@ class Rounding:
     def _measure(self, indices: range, rules: Sequence[Rules]) -> list[dict[Route, Tolerance]]:
         progress.doing("measuring the model's rounding")
         with self._running(indices) as run:
-            return allow_rounding(run, [self._expected[at] for at in indices], rules).tolerances
+            return allow_rounding(run, [self._expected[at] for at in indices], rules)
 
     @contextlib.contextmanager
     def _running(self, indices: range) -> Iterator[Callable[[], list[Any]]]:

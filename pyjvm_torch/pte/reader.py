@@ -124,8 +124,7 @@ def _other_kind(content: bytes) -> Finding:
         read_model(content)
     except Refusal as refusal:
         finding = refusal.findings[0]
-        cause = finding.cause.replace("not a TorchScript file", "not an ExecuTorch file")
-        return load_error(finding.code, "", cause, finding.fix.replace(".ptl", ".pte"))
+        return load_error(finding.code, "", finding.cause, finding.fix)
     return load_error(
         "wrong-format",
         "",

@@ -15,6 +15,7 @@ from tests.project.support import write
 BUILD = """plugins { id 'com.android.application' }
 android { sourceSets.main.assets.srcDirs += '../models' }"""
 PROJECT = {"settings.gradle": "", "app/build.gradle": BUILD, "app/src/paid/a.txt": ""}
+SHARED = {"app/build.gradle.kts": 'plugins { kotlin("multiplatform"); id("com.android.application") }'}
 FLUTTER = {
     "pubspec.yaml": "flutter:\n  assets:\n    - ml/\n    - one/a.pte\n",
     "android/settings.gradle": "",
@@ -29,6 +30,15 @@ FLUTTER = {
         (PROJECT, "app/src/main/assets/nets/a.pte", "app/src/androidTest/assets/nets/a.pte.golden"),
         (PROJECT, "app/src/paid/assets/a.ptl", "app/src/androidTestPaid/assets/a.golden"),
         (PROJECT, "app/src/main/res/raw/a.ptl", "app/src/androidTest/assets/a.golden"),
+        (PROJECT, "app/src/main/res/raw-de/a.ptl", "app/src/androidTest/assets/raw-de/a.golden"),
+        (PROJECT, "app/src/main/resources/nets/a.ptl", "app/src/androidTest/assets/nets/a.golden"),
+        (PROJECT, "app/src/paid/ml/a.ptl", "app/src/androidTestPaid/assets/a.golden"),
+        (SHARED, "app/src/commonMain/composeResources/f/a.ptl", "app/src/androidTest/assets/f/a.golden"),
+        (SHARED, "app/src/androidMain/moko-resources/a.ptl", "app/src/androidTest/assets/a.golden"),
+        (SHARED, "app/src/commonTest/resources/a.ptl", "app/src/commonTest/resources/a.golden"),
+        (PROJECT, "app/src/test/resources/a.ptl", "app/src/test/resources/a.golden"),
+        (PROJECT, "app/training/a.ptl", "app/training/a.golden"),
+        ({}, "src/main/python/a.ptl", "src/main/python/a.golden"),
         (PROJECT, "models/a.ptl", "app/src/androidTest/assets/a.golden"),
         (FLUTTER, "ml/a.pte", "android/app/src/androidTest/assets/ml/a.pte.golden"),
         (FLUTTER, "one/a.pte", "one/a.pte.golden"),

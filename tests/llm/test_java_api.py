@@ -182,7 +182,7 @@ def test_bad_files_fail_where_a_phone_fails(tmp_path):
         opened(models.scripted(), tokenizer=tmp_path)
     for model, tokenizer, cause in [
         (models.scripted(), models.scripted(), "no tokenizer"),
-        (models.tokenizer_file(), None, "not an ExecuTorch file"),
+        (models.tokenizer_file(), None, "not a model file"),
     ]:
         with opened(model, tokenizer=tokenizer) as module:
             with throws(FAILURE, f"0x2.*Model runner was not created.*{cause}"):

@@ -7,7 +7,8 @@ import re
 from pyjvm_torch.findings import FETCH_AGAIN, Finding, load_error
 from pyjvm_torch.ptl.read.archive import Archive
 
-EXPORT = 'Export the model with pyjvm_torch.export(model, inputs, "model.ptl").'
+# The reader of ExecuTorch's files gives these findings too, so their words fit both formats.
+EXPORT = "Export the model with pyjvm_torch.export(model, inputs, path)."
 NO_BYTECODE = "PytorchStreamReader failed locating file bytecode.pkl: file not found"
 
 NO_DIRECTORY = "PytorchStreamReader failed reading zip archive: failed finding central directory"
@@ -20,7 +21,7 @@ _OTHER_RUNTIME = f"org.pytorch cannot load it: use that format's own runtime, or
 _TEXT_DAMAGE = (
     "text-damage",
     "The file was handled as text: its line ends or its encoding were converted.",
-    "Restore the original and copy it as binary. In .gitattributes, write: *.ptl binary",
+    "Restore the original and copy it as binary. In .gitattributes, write: *.pt[le] binary",
 )
 
 # What a file's first bytes give away. The first match wins.
@@ -66,7 +67,7 @@ def of_other_file(content: bytes) -> Finding:
             f"or damaged (it is {len(content):,} bytes long).",
             f"A copy or a download was probably cut short. {FETCH_AGAIN}",
         )
-    cause = f"This is not a TorchScript file: it starts with {content[:16]!r}."
+    cause = f"This is not a model file: it starts with {content[:16]!r}."
     return load_error(
         "not-a-model", NO_DIRECTORY, cause, f"Check that it is the file that you meant. {EXPORT}"
     )

@@ -11,7 +11,8 @@ from torch.utils.mobile_optimizer import optimize_for_mobile
 
 from pyjvm_torch import torch_internals
 from pyjvm_torch.golden import compare
-from pyjvm_torch.parity.layers import allow_rounding, compare_layers
+from pyjvm_torch.parity.layers import compare_layers
+from pyjvm_torch.parity.noisy_runs import allow_rounding
 from tests.parity.layers.models import (
     Classifier,
     Tagger,
@@ -169,8 +170,8 @@ def test_the_tail_of_gelu_is_all_rounding():
     linear.bias.data[:4] = torch.tensor([-4.5, -5.2, -5.6, -7])
     module, other = Then(linear, F.gelu), Then(linear, lambda x: 0.5 * x * (1 + torch.erf(x / math.sqrt(2))))
     assert drift_of(module, other, inputs).first is None
-    allowance = allow_rounding(lambda: [module(*inputs)], [module(*inputs)], [{}])
-    assert compare(other(*inputs), module(*inputs), allowance.tolerances[0]) and allowance.share < 3e-3
+    [rules] = allow_rounding(lambda: [module(*inputs)], [module(*inputs)], [{}])
+    assert compare(other(*inputs), module(*inputs), rules) and rules[()].rounding < 1.5e-3
 
 
 def test_decomposed_attention_keeps_its_three_layers_apart(monkeypatch):

@@ -5,20 +5,12 @@ from __future__ import annotations
 import dataclasses
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
-from pyjvm_torch.calls.tolerance import (
-    EXACT,
-    RTOL_BY_DTYPE,
-    Tolerance,
-    applying_to,
-    rounding_remark,
-    rounding_share,
-)
+from pyjvm_torch.calls.tolerance import EXACT, RTOL_BY_DTYPE, Tolerance, applying_to
 from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.golden.numbers import Numbers
 from pyjvm_torch.golden.scales import typical
@@ -31,7 +23,8 @@ from pyjvm_torch.values.nested import parts
 
 Result = TypeVar("Result")
 
-_MARGIN = 4
+# A measurement is a sample. A result this much further out is still rounding, if each layer is right.
+MARGIN = 4
 _RUNS = 4
 # With this many values, one run shows their worst case well enough.
 _MANY_VALUES = 1000
@@ -48,30 +41,15 @@ _TINY = 2.5e-5
 _OPEN_SETTINGS = {"atol", "step", "steps", "rounding", "per_channel"}
 
 
-@dataclass(frozen=True)
-class Allowance:
-    # For each call, the given tolerances with ``rounding`` set where it is needed.
-    tolerances: list[dict[Route, Tolerance]]
-
-    @property
-    def share(self) -> float:
-        return rounding_share(rule for rules in self.tolerances for rule in rules.values())
-
-    @property
-    def remark(self) -> str | None:
-        return rounding_remark(rule for rules in self.tolerances for rule in rules.values())
-
-    @property
-    def is_large(self) -> bool:
-        return self.remark is not None
-
-
 def allow_rounding(
     run: Callable[[], Sequence[Any]],
     expected: Sequence[Any],
     tolerances: Sequence[Mapping[Route, Tolerance]],
-) -> Allowance:
-    """``run`` makes some calls from a fresh state, and returns their results. It gave ``expected``."""
+) -> list[dict[Route, Tolerance]]:
+    """For each call, the given tolerances with ``rounding`` set where it is needed.
+
+    ``run`` makes the calls from a fresh state, and returns their results. It gave ``expected``.
+    """
     rules = [dict(each) for each in tolerances]
     outputs = {
         (call, route): values
@@ -100,7 +78,7 @@ def allow_rounding(
         rules[call][route] = dataclasses.replace(
             given, rounding=rounding, atol=max(given.atol or 0, atol) or given.atol
         )
-    return Allowance(rules)
+    return rules
 
 
 def with_noise(run: Callable[[], Result], seed: int, strength: int = 1) -> Result:
@@ -166,7 +144,7 @@ def _need(moved: torch.Tensor | None, values: torch.Tensor) -> _Need:
     actual, expected = real(moved).double().numpy(), real(values).double().numpy()
     shares = np.nan_to_num(Numbers(actual, expected, "float64", Tolerance()).relative_errors())
     atol = 0.0
-    if (high := _MARGIN * shares > _SUSPECT).any():
+    if (high := MARGIN * shares > _SUSPECT).any():
         # A channel that holds nothing but rounding would otherwise loosen the check of all the others.
         errors = np.abs(actual.ravel()[high] - expected.ravel()[high])
         tiny = errors <= _TINY * typical(np.abs(np.nan_to_num(expected, posinf=0, neginf=0)))
@@ -174,9 +152,9 @@ def _need(moved: torch.Tensor | None, values: torch.Tensor) -> _Need:
         shares[np.flatnonzero(high)[tiny]] = 0
     if np.count_nonzero(jumps := shares > _JUMP) < _FEW * shares.size:
         shares[jumps] = 0
-    rounding = _MARGIN * float(shares.max(initial=0))
+    rounding = MARGIN * float(shares.max(initial=0))
     default = RTOL_BY_DTYPE.get(dtype_name(values.dtype), np.inf)
-    return _Need(rounding if rounding > default / 2 else 0.0, _MARGIN * atol)
+    return _Need(rounding if rounding > default / 2 else 0.0, MARGIN * atol)
 
 
 def is_repeatable(

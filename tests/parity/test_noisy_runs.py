@@ -5,12 +5,19 @@ from torch import nn
 
 from pyjvm_torch.calls.tolerance import EXACT
 from pyjvm_torch.golden import Tolerance, compare
-from pyjvm_torch.parity.layers import allow_rounding
+from pyjvm_torch.parity.isolation import isolated
+from pyjvm_torch.parity.noisy_runs import allow_rounding
 from tests.parity.layers.models import Classifier, packed
 
 
+@pytest.fixture(autouse=True)
+def as_in_an_export(seed):
+    with isolated():
+        yield
+
+
 def allowance_for(call, tolerances=None):
-    return allow_rounding(lambda: [call()], [call()], [tolerances or {}])
+    return allow_rounding(lambda: [call()], [call()], [tolerances or {}])[0]
 
 
 def cancelling():
@@ -22,14 +29,13 @@ def cancelling():
 
 def test_an_ordinary_model_needs_none():
     module, x = Classifier().eval(), torch.randn(1, 3, 20, 20)
-    allowance = allowance_for(lambda: module(x))
-    assert (allowance.tolerances, allowance.remark) == ([{}], None)
+    assert allowance_for(lambda: module(x)) == {}
 
 
 def test_it_covers_exact_arithmetic_and_another_kernel_but_not_a_fault():
     layer, x = cancelling()
     expected, exact = layer(x), (x.double() @ layer.weight.double().T).float()
-    (tolerances,) = allowance_for(lambda: layer(x)).tolerances
+    tolerances = allowance_for(lambda: layer(x))
     assert not compare(exact, expected)
     assert compare(exact, expected, tolerances) and compare(packed(layer, x)(x), expected, tolerances)
     assert not compare(expected * 1.05, expected, tolerances)
@@ -38,9 +44,9 @@ def test_it_covers_exact_arithmetic_and_another_kernel_but_not_a_fault():
 def test_each_output_gets_its_own_and_the_users_settings_stay():
     layer, x = cancelling()
     given = {("exact",): EXACT, ("list",): Tolerance(atol=1e-9)}
-    (found,) = allowance_for(
+    found = allowance_for(
         lambda: {"noisy": layer(x), "exact": layer(x), "calm": x + 1, "list": layer(x)[0].tolist()}, given
-    ).tolerances
+    )
     assert found.keys() == {("noisy",), ("exact",), ("list",)} and found["exact",] == EXACT
     assert found["list",].atol == 1e-9 and found["list",].rounding > 0 and found["noisy",].rounding > 0
 
@@ -50,27 +56,27 @@ def test_dynamic_quantisation_gets_what_its_flipped_codes_need():
     module, x = torch.ao.quantization.quantize_dynamic(floats, {nn.Linear}), torch.randn(32, 256)
     allowance = allowance_for(lambda: module(x))
     other = module(x * (1 + 1e-5 * torch.randn_like(x)))
-    assert not compare(other, module(x)) and compare(other, module(x), allowance.tolerances[0])
-    assert "rounding alone can move its results by" in allowance.remark
+    assert not compare(other, module(x)) and compare(other, module(x), allowance)
+    assert allowance[()].rounding > 0.005
 
 
 @pytest.mark.parametrize("draw", [lambda: torch.rand(4) * 1e-4, lambda: torch.tensor(np.random.rand(4))])
 def test_random_numbers_are_not_rounding(draw):
-    assert allowance_for(lambda: draw().float() + 0.5).tolerances == [{}]
+    assert allowance_for(lambda: draw().float() + 0.5) == {}
 
 
 def test_exact_operators_get_no_noise():
     x = torch.arange(100.0)
-    assert allowance_for(lambda: (x * 0.5).floor()).tolerances == [{}]
+    assert allowance_for(lambda: (x * 0.5).floor()) == {}
 
 
 def test_a_few_values_at_a_threshold_loosen_nothing():
     x = torch.cat([torch.zeros(20), torch.randn(2000)])
-    assert allowance_for(lambda: (x.sigmoid() >= 0.5).float() + 1).tolerances == [{}]
+    assert allowance_for(lambda: (x.sigmoid() >= 0.5).float() + 1) == {}
 
 
 def test_a_higher_order_operator():
     layer, x = cancelling()
-    assert allowance_for(
-        lambda: torch.ops.higher_order.cond(x.sum() > 0, torch.neg, torch.abs, (layer(x),))
-    ).share
+    assert allowance_for(lambda: torch.ops.higher_order.cond(x.sum() > 0, torch.neg, torch.abs, (layer(x),)))[
+        ()
+    ].rounding

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from pyjvm_torch import platforms
+
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries java/ and assets/ inside the package; a checkout has them beside it.
 DATA = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
@@ -39,7 +41,7 @@ def locked(folder: Path) -> contextlib.AbstractContextManager[None]:
     import tempfile
 
     # One user cannot open another's lock file.
-    user = os.getuid() if sys.platform != "win32" else 0
+    user = platforms.user_id()
     name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24]
     return _holding(Path(tempfile.gettempdir(), f"pyjvm-torch-{user}-{name}.lock"))
 
@@ -53,12 +55,12 @@ def staging(scratch: Path, waiting: str = "") -> Iterator[Path]:
     scratch.parent.mkdir(parents=True, exist_ok=True)
     with _holding(scratch.with_suffix(".lock"), waiting):
         # What a killed process left.
-        shutil.rmtree(scratch, ignore_errors=True)
+        platforms.remove_tree(scratch)
         scratch.mkdir()
         try:
             yield scratch
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            platforms.remove_tree(scratch)
 
 
 @contextlib.contextmanager
@@ -72,13 +74,15 @@ def replacing(path: Path) -> Iterator[Path]:
         for left_by_a_killed_process in path.parent.glob(f".{'[0-9a-f]' * 12}.partial"):
             if left_by_a_killed_process not in _being_written:
                 left_by_a_killed_process.unlink(missing_ok=True)
+        # Before the work, and so before another file of the same set has taken its place.
+        platforms.wait_until_replaceable(path)
         scratch = path.with_name(f".{os.urandom(6).hex()}.partial")
         _being_written.add(scratch)
         try:
             yield scratch
             with contextlib.suppress(FileNotFoundError):
                 shutil.copymode(path, scratch)
-            scratch.replace(path)
+            platforms.move(scratch, path)
         finally:
             scratch.unlink(missing_ok=True)
             _being_written.remove(scratch)
@@ -99,6 +103,17 @@ def walk(folder: Path, wanted: Callable[[Path], bool], above: tuple[Path, ...] =
     yield from filter(wanted, map(folder.joinpath, sorted(names)))
     for inner in filter(wanted, map(folder.joinpath, sorted(folders))):
         yield from walk(inner, wanted, (*above, real))
+
+
+def members(folder: Path) -> dict[str, Path]:
+    """All that lies below a folder, sorted, by its name in a zip file. The paths open at any length."""
+    root = Path(platforms.long_path(folder))
+    return {name_in_zip(path, root): path for path in sorted(root.rglob("*"))}
+
+
+def name_in_zip(member: Path, folder: Path) -> str:
+    """Java writes file names in UTF-8, whatever Python's locale takes them for."""
+    return os.fsencode(member.relative_to(folder).as_posix()).decode(errors="surrogateescape")
 
 
 def sha256(path: Path) -> str:

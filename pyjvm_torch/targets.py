@@ -205,7 +205,7 @@ class Runtime:
         if (named := cls(spelling.lower())) in (cls.RELEASE, cls.HOST, cls.ARM64):
             return named
         path = Path(spelling.replace("\\", "/")).expanduser()
-        python = shutil.which((base or Path.cwd()) / path) or shutil.which(path)
+        python = shutil.which(str((base or Path.cwd()) / path)) or shutil.which(str(path))
         if python is None:
             raise UsageError(
                 f"Unknown runtime {spelling!r}.",

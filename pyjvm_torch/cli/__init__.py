@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from pyjvm_torch import platforms
 from pyjvm_torch.engine import quiet_idle_threads
 from pyjvm_torch.errors import Error, SetupError, UsageError, on_command_line
 from pyjvm_torch.terminal import printable
@@ -61,8 +62,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+            platforms.write_utf8_unless_asked_otherwise(stream)
     quiet_idle_threads()
     token = on_command_line.set(True)
     try:

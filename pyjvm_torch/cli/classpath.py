@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
+from pyjvm_torch import platforms
 from pyjvm_torch.toolchain import host
 
 
@@ -16,5 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    print(os.pathsep.join(map(str, host.classpath(arguments.target))))
+    # PowerShell and Java each read this text in a code page of their own, so it is best kept to ASCII.
+    print(os.pathsep.join(str(platforms.short_path(entry)) for entry in host.classpath(arguments.target)))
     return 0

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
 
+from pyjvm_torch import platforms
 from pyjvm_torch.cli.options import show
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.toolchain import cache, jars, java, native, runtimes
@@ -65,7 +66,8 @@ def _java() -> str:
     found = java.find()
     wanted = os.environ.get("JAVA_HOME")
     ignored = wanted and os.path.realpath(wanted) != os.path.realpath(found.home)
-    return f"{found.version} at {found.home}" + (f" (JAVA_HOME, {wanted}, is no Java 11+)" if ignored else "")
+    remark = f" (JAVA_HOME, {wanted}, is no Java 11+ for {platforms.processor()})" if ignored else ""
+    return f"{found.version} at {found.home}{remark}"
 
 
 def _cache() -> str:

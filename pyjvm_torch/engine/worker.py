@@ -6,35 +6,29 @@ file, so that an input which the model changed can be written back where it came
 
 from __future__ import annotations
 
-import ctypes
 import faulthandler
 import gc
 import io
 import mmap
 import os
-import select
 import signal
 import struct
 import subprocess
 import sys
-import time
 import types
 import warnings
 from pathlib import Path
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.engine import quiet_idle_threads
 from pyjvm_torch.engine.copying import CopyingEndpoint, Tensors
 from pyjvm_torch.engine.protocol import library_for
-from pyjvm_torch.engine.scratch import open_scratch_file
 from pyjvm_torch.engine.service import DESTROY, LOAD, Service
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.processes import die_with_parent
 from pyjvm_torch.targets import Family
 
 LENGTH = struct.Struct(">i")
 _GREETING = b"\0pyjvm-torch worker\0"
-_REQUESTS = (0,)
 _WAKEFUL_SECONDS = 100e-6
 
 
@@ -42,7 +36,7 @@ class SharedFile:
     """Memory that Java maps too. Either side may grow it."""
 
     def __init__(self) -> None:
-        self._file, self.path = open_scratch_file()
+        self._file, self.path = platforms.open_shared_file()
         self._descriptor = self._file.fileno()
         self._view = memoryview(b"")
 
@@ -59,7 +53,7 @@ class SharedFile:
 def main(host_python: str, library_name: str, *unused: str) -> None:
     """``library_name`` is a ``Family``. ``unused`` are modules of torch that need not be imported."""
     # An idle worker ends when its pipe closes. A busy one holds the GIL, so only the kernel can end it.
-    die_with_parent()
+    platforms.die_with_parent()
     # Java decides what Ctrl-C means: it kills a worker that is in a call, and keeps an idle one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = _take_standard_output()
@@ -83,9 +77,11 @@ def main(host_python: str, library_name: str, *unused: str) -> None:
     while request := os.read(0, LENGTH.size):
         reply_size = endpoint.answer(*LENGTH.unpack(request))
         if shared.at_least(1)[0] in (LOAD, DESTROY):
-            _return_freed_memory()
+            gc.collect()
+            platforms.return_freed_memory()
         os.write(replies, LENGTH.pack(reply_size))
-        _stay_awake()
+        # To be woken for the next request takes several times as long as a small call.
+        platforms.watch_for_input(_WAKEFUL_SECONDS)
     # Tearing torch down takes most of a second, and nobody is left to wait for it.
     os._exit(0)
 
@@ -102,21 +98,6 @@ def _endpoint(family: Family, host_python: str, shared: SharedFile) -> CopyingEn
 
         tensors = Tensors(codec.make, lambda tensor: tensor.data_ptr(), codec.for_frame)
     return CopyingEndpoint(service, tensors, shared.at_least)
-
-
-def _return_freed_memory() -> None:
-    """glibc would keep a large model's pages, though the worker may live as long as the test run."""
-    gc.collect()
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
-
-
-def _stay_awake() -> None:
-    """Watch briefly for another request: to be woken for it takes several times as long as a small call."""
-    if sys.platform != "win32":
-        end = time.perf_counter() + _WAKEFUL_SECONDS
-        while not select.select(_REQUESTS, (), (), 0)[0] and time.perf_counter() < end:
-            os.sched_yield()
 
 
 def _take_standard_output() -> int:

@@ -25,7 +25,7 @@ from pyjvm_torch.plugin import android_fixture
 from pyjvm_torch.plugin.junit import JUnit
 from pyjvm_torch.plugin.preloading import Preloading
 from pyjvm_torch.targets import Family, Runtime, Target
-from pyjvm_torch.toolchain import android, host, jars, javac, kotlin, tools
+from pyjvm_torch.toolchain import android, host, jars, kotlin, tools
 
 if TYPE_CHECKING:
     import pytest
@@ -71,7 +71,7 @@ class Services:
 
     @cached_property
     def compilers(self) -> tools.Servers:
-        return tools.Servers(lambda: javac.compile_java(host.sources("tools"), as_jar=True))
+        return tools.Servers()
 
     def _frameworks(self, sdk: int | None, *, for_compilers: bool = False) -> list[Path]:
         if sdk:

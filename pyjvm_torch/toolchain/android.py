@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import platform
 import re
 import shutil
 import zipfile
 from pathlib import Path
 
+from pyjvm_torch import platforms
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import cache, jars, javac, kotlin, libraries
 
@@ -105,17 +104,12 @@ def placeholders() -> Path:
 
 
 def aapt2() -> Path:
-    system = {"Darwin": "osx", "Windows": "windows"}.get(platform.system(), "linux")
-    if system == "linux" and platform.machine() != "x86_64":
-        if on_path := shutil.which("aapt2"):
-            return Path(on_path)
-        raise SetupError(
-            f"Google has no aapt2 for Linux on {platform.machine()}, and an app's resources need it.",
-            "Put your distribution's build on PATH.",
-        )
-    name = "aapt2.exe" if os.name == "nt" else "aapt2"
+    """Google's build. Where that cannot be had, the one on PATH will do, such as the Android SDK's."""
+    system, name = platforms.MAVEN_CLASSIFIER, platforms.program("aapt2")
 
     def unpack(staging: Path) -> None:
+        if platforms.IS_LINUX and platforms.processor() != "x86_64":
+            raise SetupError(f"Google has no aapt2 for {platforms.system()}.")
         is_pinned = system == AAPT2.classifier
         jar = (
             jars.pinned("aapt2-linux")[0]
@@ -126,4 +120,10 @@ def aapt2() -> Path:
             archive.extractall(staging)
         (staging / name).chmod(0o755)
 
-    return cache.entry("aapt2", f"{AAPT2.version}-{system}", unpack) / name
+    try:
+        return cache.entry("aapt2", f"{AAPT2.version}-{system}", unpack) / name
+    except SetupError as error:
+        if on_path := shutil.which("aapt2"):
+            return Path(on_path)
+        instead = "An app's resources need aapt2. One on PATH will do, such as that of the SDK's build-tools."
+        raise SetupError(error.cause, f"{error.fix} {instead}".strip()) from None

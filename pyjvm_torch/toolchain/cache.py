@@ -6,13 +6,12 @@ import contextlib
 import hashlib
 import json
 import os
-import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.errors import SetupError
 
 _WORTH_RECORDING = 1 << 20
@@ -22,7 +21,9 @@ def root() -> Path:
     import platformdirs
 
     chosen = os.environ.get("PYJVM_TORCH_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("pyjvm-torch")
+    if chosen:
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_cache_path("pyjvm-torch", appauthor=False)
 
 
 def key(*parts: str | bytes) -> str:
@@ -56,15 +57,16 @@ def entry(
     with _staging(folder, waiting) as staging:
         if not is_whole(folder):
             build(staging)
-            checked = (path for path in staging.rglob("*") if path.is_file() and not path.is_symlink())
-            sizes = {path.relative_to(staging).as_posix(): path.stat().st_size for path in checked}
+            inside = Path(platforms.long_path(staging))
+            checked = (path for path in inside.rglob("*") if path.is_file() and not path.is_symlink())
+            sizes = {path.relative_to(inside).as_posix(): path.stat().st_size for path in checked}
             record = {
                 "folder": None if movable else str(folder.resolve()),
                 "size": sum(sizes.values()),
-                "files": {file: _describe(staging / file) for file in sizes if sizes[file] >= checked_from},
+                "files": {file: _describe(inside / file) for file in sizes if sizes[file] >= checked_from},
             }
             _discard(folder)
-            staging.rename(folder)
+            platforms.move(staging, folder)
             _save(folder, record)
     return folder
 
@@ -88,10 +90,10 @@ def is_whole(folder: Path) -> bool:
         record, recorded_at = _record(folder), _record_path(folder).stat().st_mtime_ns
         touched = {}
         for name, (checksum, *stamp) in record["files"].items():
-            now = _stamp(f"{folder}/{name}")
+            now = _stamp(path := platforms.long_path(f"{folder}/{name}"))
             # A change within the clock's tick of the record leaves the same stamp.
             if now != stamp or now[-1] >= recorded_at:
-                touched[name] = _describe(folder / name)
+                touched[name] = _describe(Path(path))
                 if touched[name][:2] != [checksum, stamp[0]]:
                     return False
         if record["folder"] not in (None, str(folder.resolve())) or not folder.is_dir():
@@ -120,7 +122,7 @@ def _staging(folder: Path, waiting: str = "") -> Iterator[Path]:
 def _discard(folder: Path) -> None:
     # Without its record the entry is out of use at once, however long deleting it then takes.
     _record_path(folder).unlink(missing_ok=True)
-    shutil.rmtree(folder, ignore_errors=True)
+    platforms.remove_tree(folder)
 
 
 def _record_path(folder: Path) -> Path:

@@ -6,12 +6,11 @@ The first start lists the classes and the second makes the archive, so a cache t
 from __future__ import annotations
 
 import contextlib
-import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import cache, java
 
@@ -37,19 +36,20 @@ class ClassArchive:
         except SetupError:
             # A filled cache may be read-only.
             return []
-        return [f"-XX:SharedArchiveFile={archive}", "-Xlog:disable"] if archive.exists() else []
+        option = f"-XX:SharedArchiveFile={platforms.for_java_command(archive)}"
+        return [option, "-Xlog:disable"] if archive.exists() else []
 
     def keep(self, new_list: Path) -> None:
         with contextlib.suppress(OSError):
-            whole_lines = new_list.read_bytes().rpartition(os.linesep.encode())[0]
+            whole_lines = new_list.read_bytes().rpartition(b"\n")[0]
             self._class_list.parent.mkdir(exist_ok=True)
             files.write_atomically(self._class_list, whole_lines)
 
     def _dump(self, staging: Path) -> None:
         """A Java that cannot do it leaves the entry empty, and is not asked again."""
         options = [
-            f"-XX:SharedClassListFile={self._class_list}",
-            f"-XX:SharedArchiveFile={staging / _ARCHIVE}",
+            f"-XX:SharedClassListFile={platforms.for_java_command(self._class_list)}",
+            f"-XX:SharedArchiveFile={platforms.for_java_command(staging / _ARCHIVE)}",
         ]
         if subprocess.run(
             [*self._command, "-Xshare:dump", *options], capture_output=True, check=False

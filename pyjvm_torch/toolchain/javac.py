@@ -5,19 +5,20 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.toolchain import cache, jars, java, tools
 
 SECTION = "classes"
 
 _PROBLEM = re.compile(r"^(.+\.(?:java|kt)):(\d+):(?:\d+:)? error: (.*)$", re.MULTILINE)
+_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_DECLARATION = re.compile(rb"(?<![.\w])(class|interface|enum|record|object|fun|val|var)\s")
 _FAILURE = "failure.json"
 _JAR = "classes.jar"
 
@@ -39,6 +40,10 @@ class CompileError(Error):
         self.problems = problems
 
 
+class _NothingWritten(Exception):
+    """Keeps a compilation out of the cache. That is right only for sources that declare nothing."""
+
+
 def compile_java(
     sources: Sequence[Path],
     classpath: Sequence[Path] = (),
@@ -53,10 +58,11 @@ def compile_java(
     settings += ["-nowarn", "-Xemacs", *options]
 
     def compile_into(folder: Path) -> tuple[int, str]:
-        tool = tools.Tool("org.eclipse.jdt.internal.compiler.batch.Main", tuple(jars.pinned("ecj")))
         # An empty classpath would mean the working directory.
         path = os.pathsep.join(map(str, classpath or [folder]))
-        return run(tool, [*settings, "-d", str(folder), "-cp", path, *map(str, sources)], folder)
+        return run(
+            tools.java_compiler(), [*settings, "-d", str(folder), "-cp", path, *map(str, sources)], folder
+        )
 
     identity = [(jars.PINS / "ecj.txt").read_text(), *settings, content_key(classpath)]
     return cached_classes("Java", identity, sources, compile_into, as_jar=as_jar)
@@ -85,11 +91,21 @@ def cached_classes(
                     "Check that the disk has room, or set JAVA_HOME to another JDK."
                 )
             (staging / _FAILURE).write_text(json.dumps(failure, default=str))
+        elif not any(folder.iterdir()):
+            raise _NothingWritten(output)
         elif as_jar:
             _pack(folder, staging / _JAR)
 
     key = cache.key(*identity, str(runner.version), str(as_jar), content_key(sources))
-    entry = cache.entry(SECTION, key, build)
+    try:
+        entry = cache.entry(SECTION, key, build)
+    except _NothingWritten as said:
+        if any(_DECLARATION.search(_COMMENT.sub(b"", source.read_bytes())) for source in sources):
+            raise SetupError(
+                f"The {language} compiler wrote no class on {runner.home}. {said}".strip(),
+                f"Check that programs may write to {cache.root()}, or set JAVA_HOME to another JDK.",
+            ) from None
+        entry = cache.entry(SECTION, "none", lambda staging: zipfile.ZipFile(staging / _JAR, "w").close())
     if (entry / _FAILURE).exists():
         raise _error(entry / _FAILURE, sources)
     return entry / _JAR if as_jar else entry
@@ -116,13 +132,9 @@ def _error(record: Path, sources: Sequence[Path]) -> CompileError:
 def _pack(folder: Path, jar: Path) -> None:
     """In a jar, a class with an accented name can be loaded in any locale."""
     with zipfile.ZipFile(jar, "w") as packed:
-        for member in sorted(folder.rglob("*")):
-            packed.write(member, name_in_jar(member, folder))
-    shutil.rmtree(folder)
-
-
-def name_in_jar(member: Path, folder: Path) -> str:
-    return os.fsencode(member.relative_to(folder).as_posix()).decode()
+        for name, member in files.members(folder).items():
+            packed.write(member, name)
+    platforms.remove_tree(folder)
 
 
 def content_key(paths: Iterable[Path]) -> str:
@@ -134,8 +146,8 @@ def content_key(paths: Iterable[Path]) -> str:
             # An entry is named after its content already.
             parts.append(path.relative_to(cached).as_posix())
         elif path.is_dir():
-            for member in sorted(filter(Path.is_file, path.rglob("*"))):
-                parts += [member.relative_to(path).as_posix(), files.sha256(member)]
+            for name, member in files.members(path).items():
+                parts += [name, files.sha256(member)] if member.is_file() else []
         else:
             parts += [path.name, files.sha256(path)]
     return cache.key(*parts)

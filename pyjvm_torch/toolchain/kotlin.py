@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyjvm_torch import files
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.toolchain import jars, javac, tools
 
@@ -137,7 +138,7 @@ def outputs_by_source(output: str, folder: Path) -> dict[Path, list[str]]:
     found = defaultdict(list)
     for class_file, sources in _OUTPUT.findall(output):
         for source in sources.strip().splitlines():
-            found[_path(source)].append(javac.name_in_jar(_path(class_file), folder.resolve()))
+            found[_path(source)].append(files.name_in_zip(_path(class_file), folder.resolve()))
     return found
 
 

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from pyjvm_torch import platforms
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.files import PACKAGE
 from pyjvm_torch.toolchain import cache, tokenizers
@@ -26,9 +27,9 @@ def build(name: str) -> Path:
     """The library ``nnapi``, ``nnapi-delegate`` or ``tokenizers RELEASE PYTHON MACHINE``, from the cache."""
     if name.startswith("tokenizers "):
         return tokenizers.library(*name.split()[1:])
-    if sys.platform != "linux":
+    if not platforms.IS_LINUX:
         raise SetupError(
-            f"NNAPI models can be lowered and run only on Linux, and this is {platform.system()}.",
+            f"NNAPI models can be lowered and run only on Linux, and this is {platforms.system()}.",
             "Use a Linux container or WSL. `pyjvm-torch inspect` and `check` work on any system.",
         )
     if name == "nnapi":

@@ -7,9 +7,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
-import platform
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,8 +17,8 @@ import rattler
 from packaging.version import Version
 from rattler import exceptions
 
+from pyjvm_torch import platforms
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.processes import die_with_parent
 from pyjvm_torch.toolchain import cache, runtimes
 from pyjvm_torch.toolchain.logins import hide_passwords
 from pyjvm_torch.toolchain.runtimes import Build, NoBuild
@@ -53,7 +50,7 @@ class _Installation:
             self._python_and_torch()
         if build.executorch:
             # The binding that needs no torch links to CUDA's runtime, with or without a GPU.
-            cuda = ["nvidia-cuda-runtime>=13,<14"] if not build.torch and sys.platform == "linux" else []
+            cuda = ["nvidia-cuda-runtime>=13,<14"] if not build.torch and platforms.IS_LINUX else []
             self._pip([f"executorch=={build.executorch}", *cuda])
         if build.arm64:
             self._script_for_qemu()
@@ -73,11 +70,12 @@ class _Installation:
         if not self._torch_from_conda([*python, numpy]):
             self._conda(python)
             self._pip([numpy, *([f"torch=={build.torch}", *_TORCH_NEEDS] if build.torch else [])])
-        shutil.rmtree(self._downloads)
+        platforms.remove_tree(self._downloads)
 
     def _torch_from_conda(self, beside: Sequence[str]) -> bool:
-        # For ARM, PyPI's wheel has no CUDA, and is a quarter of the size.
-        if self._build.arm64 or not self._build.torch:
+        # For ARM, PyPI's wheel has no CUDA, and is a quarter of the size. For Windows it has none either,
+        # and needs no activated environment to find its libraries.
+        if self._build.arm64 or platforms.IS_WINDOWS or not self._build.torch:
             return False
         try:
             self._conda([*beside, f"pytorch =={self._build.torch} cpu*"])
@@ -86,10 +84,9 @@ class _Installation:
         return True
 
     def _emulator(self) -> None:
-        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        if not platforms.IS_LINUX or platforms.processor() != "x86_64":
             raise NoBuild(
-                f"The runtime arm64 needs Linux on x86-64, and this is {platform.system()} on "
-                f"{platform.machine()}.",
+                f"The runtime arm64 needs Linux on x86-64, and this is {platforms.system()}.",
                 "Use release, which is an ARM build on an ARM machine, or host.",
             )
         asyncio.run(self._fill("qemu", ["qemu-execve-aarch64"], None))
@@ -130,15 +127,15 @@ class _Installation:
     def _pip(self, wheels: Sequence[str]) -> None:
         """Our own pip, which follows the user's settings for mirrors and proxies."""
         version = self._build.python
-        site = "Lib/site-packages" if os.name == "nt" else f"lib/python{version}/site-packages"
-        platforms = ("manylinux2014", "manylinux_2_28") if self._build.arm64 else ()
+        site = platforms.site_packages(self._prefix, version)
+        tags = ("manylinux2014", "manylinux_2_28") if self._build.arm64 else ()
         _say(f"downloading {', '.join(wheels)} from PyPI")
         done = subprocess.run(
             [
                 *(sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"),
                 *("--no-deps", "--no-compile", "--only-binary=:all:", f"--python-version={version}"),
-                *(f"--platform={name}_aarch64" for name in platforms),
-                *(f"--target={self._prefix / site}", *wheels),
+                *(f"--platform={name}_aarch64" for name in tags),
+                *(f"--target={site}", *wheels),
             ],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -182,7 +179,7 @@ def _say(text: str) -> None:
 def main(build: Build, prefix: Path) -> int:
     # This process ends at once, threads and all, at Ctrl-C or when the lock's holder is killed.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    die_with_parent()
+    platforms.die_with_parent()
     try:
         _Installation(build, prefix).run()
     except SetupError as error:

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from pyjvm_torch import platforms
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.targets import Family, Runtime, Target
 from pyjvm_torch.toolchain import cache
@@ -51,7 +52,8 @@ _PYTORCH_BUILDS = {
     "1.11.0": Build("3.10", "1.11.0"),
     # 1.12.2 was released for Android alone.
     "1.12.2": Build("3.10", "1.12.1"),
-    "1.13.1": Build("3.11", "1.13.1"),
+    # For Python 3.11, it has a wheel only for Linux.
+    "1.13.1": Build("3.10", "1.13.1"),
     "2.1.0": Build("3.11", "2.1.0"),
 }
 _EXECUTORCH_BUILDS = {
@@ -143,9 +145,7 @@ def remove(build: Build) -> bool:
 def python_in(prefix: Path, build: Build) -> Path:
     if build.arm64:
         return prefix / "python-under-qemu"
-    if os.name == "nt":
-        return prefix / ("Scripts/python.exe" if build.base else "python.exe")
-    return prefix / "bin" / "python"
+    return platforms.python_in(prefix, is_venv=bool(build.base))
 
 
 def installed() -> list[str]:

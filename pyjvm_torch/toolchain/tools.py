@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import subprocess
-import sys
-import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pyjvm_torch import files, platforms
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.toolchain import java
+from pyjvm_torch.toolchain import cache, jars, java
 from pyjvm_torch.toolchain.class_archive import ClassArchive
+from pyjvm_torch.toolchain.java import QUICK_START, child, lines_of
 
-# A tool ends before an optimising compiler or a parallel collector would pay for itself.
-QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dfile.encoding=UTF-8")
 NEEDS_JAVA = 17
 
+_ONCE = "pyjvm.tools.Once"
 _SERVER = "pyjvm.tools.Server"
 
 
@@ -29,35 +29,62 @@ class Tool(NamedTuple):
     options: tuple[str, ...] = ()
 
 
+def java_compiler() -> Tool:
+    return Tool("org.eclipse.jdt.internal.compiler.batch.Main", tuple(jars.pinned("ecj")))
+
+
 def run(tool: Tool, arguments: Sequence[str], scratch: Path) -> tuple[int, str]:
     """Return the tool's exit status and output."""
-    # A file of arguments, because a long classpath overflows the command line on Windows.
-    argument_file = scratch / "arguments"
-    quoted = ('"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"' for word in arguments)
-    argument_file.write_bytes(os.fsencode("\n".join([tool.main_class, *quoted])))
-    try:
-        with child([*_java(tool), f"@{argument_file}"], stdin=subprocess.DEVNULL) as process:
+    with child([*_java(_with_our_classes(tool)), _ONCE, tool.main_class], stdin=subprocess.PIPE) as process:
+        assert process.stdin
+        # If the JVM did not start, its output says why.
+        with contextlib.suppress(OSError), process.stdin:
+            process.stdin.write(_joined(arguments))
+        output = "".join(lines_of(process))
+        return process.wait(), output.strip()
+
+
+def _joined(arguments: Sequence[str]) -> bytes:
+    """Arguments go through a pipe, which has no limit of length and no code page."""
+    return b"\0".join(map(os.fsencode, arguments))
+
+
+def _with_our_classes(tool: Tool) -> Tool:
+    """They pass the arguments on. To compile them takes only plain names, which a command line can carry."""
+    sources = sorted((files.DATA / "java" / "tools").rglob("*.java"))
+
+    def build(staging: Path) -> None:
+        compiler = java_compiler()
+        names = [Path(shutil.copy(source, staging)).name for source in sources]
+        command = [*_java(compiler), compiler.main_class, "-11", "-nowarn", "-d", "classes", *names]
+        with child(command, stdin=subprocess.DEVNULL, cwd=staging) as process:
             output = "".join(lines_of(process))
-            return process.wait(), output.strip()
-    finally:
-        argument_file.unlink()
+            if process.wait() or not (staging / "classes").is_dir():
+                raise SetupError(
+                    f"The Java compiler failed on {java.find(NEEDS_JAVA).home}:\n{output}",
+                    "Check that the disk has room, or set JAVA_HOME to another JDK.",
+                )
+        # Java shares the classes of a jar between starts, and not those of a folder.
+        shutil.make_archive(str(staging / "tools"), "zip", staging / "classes")
+
+    folder = cache.entry("tools", cache.key(*map(Path.read_bytes, sources)), build)
+    return tool._replace(classpath=(*tool.classpath, folder / "tools.zip"))
 
 
 class Servers:
     """Compilers that stay running, since a second compilation takes a fraction of the first."""
 
-    def __init__(self, server_jar: Callable[[], Path]) -> None:
-        self._server_jar = server_jar
+    def __init__(self) -> None:
         self._processes: dict[Tool, subprocess.Popen[bytes]] = {}
         self._have_succeeded: set[Tool] = set()
         self._running = contextlib.ExitStack()
 
     @contextlib.contextmanager
     def _serving(self, tool: Tool) -> Iterator[subprocess.Popen[bytes]]:
-        served = tool._replace(classpath=(*tool.classpath, self._server_jar()))
+        served = _with_our_classes(tool)
         archive = ClassArchive(java.find(NEEDS_JAVA), _java(served), served.classpath)
-        with tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True) as scratch:
-            classes = Path(scratch, "classes.txt")
+        with platforms.temporary_folder() as scratch:
+            classes = scratch / "classes.txt"
             command = [*_java(served), *archive.options(classes), _SERVER, tool.main_class]
             with child(command, stdin=subprocess.PIPE) as process:
                 yield process
@@ -77,9 +104,10 @@ class Servers:
             self._processes[tool] = self._running.enter_context(self._serving(tool))
         # Put back only after a whole answer, so that an interrupted one is never taken for the next.
         process = self._processes.pop(tool)
-        request = b"\0".join(map(os.fsencode, arguments))
+        request = _joined(arguments)
         assert process.stdin
-        with contextlib.suppress(BrokenPipeError):
+        # If the JVM has ended, its output says why.
+        with contextlib.suppress(OSError):
             process.stdin.write(len(request).to_bytes(4, "big") + request)
             process.stdin.flush()
         meanwhile()
@@ -108,32 +136,6 @@ class Servers:
 
 
 def _java(tool: Tool) -> list[str]:
-    classpath = os.pathsep.join(map(str, tool.classpath))
+    classpath = os.pathsep.join(map(platforms.for_java_command, tool.classpath))
     options = [*QUICK_START, "-Dstdout.encoding=UTF-8", "-Dstderr.encoding=UTF-8", *tool.options]
     return [str(java.find(NEEDS_JAVA).executable), *options, "-cp", classpath]
-
-
-@contextlib.contextmanager
-def child(
-    command: Sequence[str | Path],
-    *,
-    stdin: int,
-    cwd: Path | None = None,
-    environment: Mapping[str, str] = os.environ,
-) -> Iterator[subprocess.Popen[bytes]]:
-    """A JVM that does not outlive the block."""
-    # Java on Linux reads file names in the locale's encoding, and cannot open an accented one in ASCII.
-    locale = {"LC_ALL": "C.UTF-8"} if sys.platform == "linux" else {}
-    variables, pipe, merged = {**environment, **locale}, subprocess.PIPE, subprocess.STDOUT
-    with subprocess.Popen(
-        command, cwd=cwd, env=variables, stdin=stdin, stdout=pipe, stderr=merged
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def lines_of(process: subprocess.Popen[bytes]) -> Iterator[str]:
-    assert process.stdout
-    return (line.decode(errors="replace").replace("\r\n", "\n") for line in process.stdout)

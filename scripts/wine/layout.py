@@ -41,7 +41,7 @@ def environment() -> dict[str, str]:
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     variables.pop("DISPLAY", None)
     defaults = {"WINEDEBUG": "-all", "PYJVM_TORCH_CONDA_CHANNEL": "file:///C:/channel"}
-    folders = (PYTHON_HOME, PYTHON_HOME / "Scripts", PYTHON_HOME / "Library" / "bin")
+    folders = (PYTHON_HOME, PYTHON_HOME / "Scripts", DRIVE / "aapt2")
     return {
         **defaults,
         **variables,

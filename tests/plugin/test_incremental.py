@@ -8,7 +8,7 @@ import pytest
 from pyjvm_torch.android.building.compiling import incremental
 from pyjvm_torch.android.building.compiling.outline import Outline
 from pyjvm_torch.project.source import Source
-from pyjvm_torch.toolchain import host, javac, kotlin, libraries, tools
+from pyjvm_torch.toolchain import javac, kotlin, libraries, tools
 from pyjvm_torch.toolchain.maven.resolution import Request, Requirement
 
 FILES = {
@@ -63,7 +63,7 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def servers():
-    servers = tools.Servers(lambda: javac.compile_java(host.sources("tools"), as_jar=True))
+    servers = tools.Servers()
     yield servers
     servers.close()
 

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from pyjvm_torch import platforms
 from pyjvm_torch.engine.executorch import old_bindings
 from pyjvm_torch.engine.executorch.faults import Fault
 from pyjvm_torch.errors import SetupError
@@ -65,12 +66,24 @@ class Binding:
         self._modules: weakref.WeakSet[NativeModule] = weakref.WeakSet()
         self.wanted_threads = 0
 
-    def load(self, path: str, data_path: str | None = None) -> NativeModule:
-        """The binding maps the file, and unmaps what a backend says that it has copied."""
+    def load(self, program: str | bytes, data_path: str | None = None) -> NativeModule:
+        """The binding maps a file, and unmaps what a backend says that it has copied.
+
+        ``program`` is the file's path, or its content if the model must not see later changes to the file.
+        """
         # XNNPACK keeps a pointer to the thread pool, so the pool can be replaced only while no model lives.
         if self.wanted_threads and not self._modules:
             logged(self._native._unsafe_reset_threadpool, self.wanted_threads)
-        module = NativeModule(logged(self._native._load_for_executorch, path, data_path))
+        with contextlib.ExitStack() as in_use:
+            if isinstance(program, bytes):
+                file, path = in_use.enter_context(platforms.scratch_file())
+                file.write(program)
+                file.flush()
+            else:
+                path = in_use.enter_context(platforms.for_native_code(program))
+            data_path = data_path and in_use.enter_context(platforms.for_native_code(data_path))
+            module = NativeModule(logged(self._native._load_for_executorch, path, data_path), path)
+            weakref.finalize(module.native, in_use.pop_all().close)
         self._modules.add(module)
         return module
 
@@ -99,8 +112,10 @@ class Binding:
 class NativeModule:
     """The C++ ``Module`` that Android's layer calls too."""
 
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, path: str) -> None:
         self.native = native
+        # The file that it has mapped.
+        self.path = path
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pyjvm_torch import platforms
 from pyjvm_torch.engine.executorch import arguments as argument_checks
 from pyjvm_torch.engine.executorch import old_bindings, threads
 from pyjvm_torch.engine.executorch.binding import LOG, binding
@@ -20,7 +21,6 @@ from pyjvm_torch.engine.executorch.faults import Fault
 from pyjvm_torch.engine.failures import Failure, Throw
 from pyjvm_torch.engine.llm import session as llm
 from pyjvm_torch.engine.protocol import LoadRequest
-from pyjvm_torch.engine.scratch import open_scratch_file
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.findings import Refusal, listing
 from pyjvm_torch.pte import Constant, Method, Value, is_program, read_program, releases, rules, xnnpack
@@ -59,7 +59,8 @@ def _native_code(path: str) -> int:
     """Releases differ in their code for a file of another format. A damaged program could crash them."""
     try:
         if not is_program(path):
-            binding().try_loading(path)
+            with platforms.for_native_code(path) as readable:
+                binding().try_loading(readable)
     except Fault as fault:
         return fault.code
     return Code.INVALID_PROGRAM
@@ -95,25 +96,18 @@ class Model:
         self._is_the_apps = thread_count >= 0
         if self._is_the_apps:
             threads.resize(thread_count)
-        self._target, self._path = request.target, request.name
+        self._target = request.target
         content = request.read()
         self._methods = read_program(content, request.name).methods
         self._lacks_doubles = binding().release < old_bindings.FIRST_WITHOUT_GAPS and any(
             old_bindings.is_double(value) for method in self._methods.values() for value in method.inputs
         )
         if self._lacks_doubles:
-            self._use_copy(old_bindings.without_double_inputs(content, self._methods))
-        elif mode == _LOAD_MODE_FILE:
-            self._use_copy(content)
-        self._native = binding().load(self._path)
+            content = old_bindings.without_double_inputs(content, self._methods)
+        is_read = self._lacks_doubles or mode == _LOAD_MODE_FILE
+        self._native = binding().load(content if is_read else request.name)
         self._callable: dict[str, Method] = {}
         self._pools: dict[str, threads.Pool] = {}
-
-    def _use_copy(self, content: bytes) -> None:
-        """The binding can only map a file. A model that was read must not see later changes to its file."""
-        self._copy, self._path = open_scratch_file()
-        self._copy.write(content)
-        self._copy.flush()
 
     def call(self, name: str, arguments: Sequence[Tree], as_forward: bool = False) -> Tree:
         return _answer(self._call, name, arguments)
@@ -141,7 +135,7 @@ class Model:
 
     def _load_method(self, name: str) -> None:
         self._check_loadable(name)
-        binding().try_loading(self._path, name)
+        binding().try_loading(self._native.path, name)
 
     def _check_loadable(self, name: str) -> Method:
         if (method := self._methods.get(name)) is None:

@@ -8,7 +8,7 @@ import shutil
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 
-from pyjvm_torch.engine.scratch import open_scratch_file
+from pyjvm_torch import platforms
 from pyjvm_torch.pte.llm.weights import HEADER, TAGS, WeightsFile
 
 _ALIGNMENT = 4096
@@ -27,8 +27,7 @@ def as_one_file(files: Sequence[WeightsFile]) -> Iterator[str | None]:
     if len(files) < 2:
         yield str(files[0].path) if files else None
         return
-    merged, path = open_scratch_file()
-    with merged:
+    with platforms.scratch_file() as (merged, path):
         index, starts = _index(files)
         merged.write(index)
         for file, start in zip(files, starts):

@@ -6,16 +6,14 @@ import contextlib
 import functools
 import inspect
 import io
-import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import torch
 
+from pyjvm_torch import platforms
 from pyjvm_torch.engine.torchscript import guards, state
 from pyjvm_torch.ptl import admit
 from pyjvm_torch.ptl.rules.admission import Admission
@@ -40,7 +38,8 @@ def prepare(content: bytes, target: Target, name: str, guarded: bool = True) -> 
 
 def load(content: bytes, admission: Admission, target: Target) -> Callable[[str, Sequence[Any]], Any]:
     """The result runs a method by its name."""
-    with _quietly(), _scratch_file() as (file, path):
+    # torch copies a buffer twice more, and reads a file in place.
+    with _quietly(), platforms.scratch_file() as (file, path):
         if admission.model.archive:
             admission.model.archive.write(file, admission.changes)
         else:
@@ -55,17 +54,6 @@ def load(content: bytes, admission: Admission, target: Target) -> Callable[[str,
         guards.add_to_graphs(target, [function.graph for function in unit.get_functions()])
         methods = torch.jit._recursive.wrap_cpp_module(module).eval()._c
     return lambda name, arguments: methods._get_method(name)(*arguments)
-
-
-@contextlib.contextmanager
-def _scratch_file() -> Iterator[tuple[IO[bytes], str]]:
-    """torch copies a buffer twice more, and reads a file in place. This one has no name to leave behind."""
-    if os.name == "posix":
-        with tempfile.TemporaryFile() as file:
-            yield file, f"/dev/fd/{file.fileno()}"
-    else:
-        with tempfile.TemporaryDirectory() as folder, Path(folder, "model").open("w+b") as file:
-            yield file, file.name
 
 
 def _as_archive(flatbuffer: bytes) -> bytes | None:

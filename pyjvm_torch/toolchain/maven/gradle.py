@@ -6,13 +6,13 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pyjvm_torch import platforms
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.toolchain import cache, java, progress, runtimes, tools
+from pyjvm_torch.toolchain import cache, java, progress, runtimes
 from pyjvm_torch.toolchain.logins import hide_passwords
 
 VERSION = "9.3.1"
@@ -67,26 +67,25 @@ def run(
     on_line: Callable[[str], object] = lambda line: None,
 ) -> Any:
     """Run a script of this folder, which reads ``request.json`` and writes ``answer.json``."""
-    lib = home() / "lib"
+    main_jar = home() / "lib" / f"gradle-gradle-cli-main-{VERSION}.jar"
     runner = java.find(_NEEDS_JAVA)
     # With no agent, and with the JVM options that the build asks for, Gradle needs no second JVM.
-    jvm_options = [*tools.QUICK_START, "-Xmx512m"]
+    jvm_options = [*java.QUICK_START, "-Xmx512m"]
     command = [
-        *(str(runner.executable), *jvm_options, "-jar", str(lib / f"gradle-gradle-cli-main-{VERSION}.jar")),
+        *(str(runner.executable), *jvm_options, "-jar", platforms.for_java_command(main_jar)),
         f"-Dorg.gradle.jvmargs={' '.join(jvm_options)}",
         "-Dorg.gradle.internal.instrumentation.agent=false",
         *("--no-daemon", "--no-watch-fs", "--info", "--console=plain"),
-        *("--gradle-user-home", str(cache.root() / "gradle-home"), *options, "answer"),
+        *("--gradle-user-home", platforms.for_java_command(cache.root() / "gradle-home"), *options, "answer"),
     ]
-    with tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
+    with platforms.temporary_folder() as folder:
         shutil.copyfile(Path(__file__).with_name(script), folder / "build.gradle")
         (folder / "settings.gradle").touch()
         (folder / "request.json").write_text(json.dumps(request))
         lines = []
         variables = {**os.environ, **environment, "JAVA_HOME": str(runner.home)}
-        with tools.child(command, cwd=folder, environment=variables, stdin=subprocess.DEVNULL) as process:
-            for line in tools.lines_of(process):
+        with java.child(command, cwd=folder, environment=variables, stdin=subprocess.DEVNULL) as process:
+            for line in java.lines_of(process):
                 lines.append(line)
                 on_line(line)
             if process.wait() != 0:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import json
 import shutil
-import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -17,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.android.building.compiling.outline import Outline, words_in
 from pyjvm_torch.project.source import Source
 from pyjvm_torch.toolchain import cache, javac, kotlin
@@ -140,7 +139,7 @@ class _Compilation:
         earlier, whole = plan.earlier, _Plan(None, self._kotlin)
         kept = {key: earlier.classes[key] for key in self._kotlin - plan.to_compile} if earlier else {}
         kept_names = {name for names in kept.values() for name in names}
-        with tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True) as scratch:
+        with platforms.temporary_folder() as scratch:
             base, output = Path(scratch, "kept.jar"), Path(scratch, "classes")
             _copy_classes(earlier, kept_names, base)
             made: dict[str, list[str]] = {}
@@ -152,7 +151,9 @@ class _Compilation:
                 by_source = kotlin.outputs_by_source(text, output)
                 made = {key: by_source.get(self._paths[key].resolve(), []) for key in plan.to_compile}
             # A class of no known source can be neither kept nor dropped, so no build may start from it.
-            is_traced = len(set().union(*made.values())) == len(list(output.rglob("*.class")))
+            is_traced = len(set().union(*made.values())) == sum(
+                name.endswith(".class") for name in files.members(output)
+            )
             replaced = [names for key, names in earlier.classes.items() if key not in kept] if earlier else []
             if any(not kept_names.isdisjoint(names) for names in [*made.values(), *replaced]):
                 # Two files give one class, by @JvmMultifileClass or by a fault that the compiler should name.
@@ -188,8 +189,7 @@ def _copy_classes(build: _Build | None, names: Set[str], target: Path) -> None:
 def _add_classes(folder: Path, target: Path) -> None:
     with zipfile.ZipFile(target, "a") as jar:
         present = set(jar.namelist())
-        for path in sorted(folder.rglob("*")):
-            name = javac.name_in_jar(path, folder)
+        for name, path in files.members(folder).items():
             if name.endswith(_MODULE_FILE) and name in present:
                 # It lists the files with top-level functions, of this compilation alone. All lists are read.
                 name = f"META-INF/{files.sha256(path)[:16]}{_MODULE_FILE}"

@@ -26,6 +26,7 @@ from pyjvm_torch import files
 from pyjvm_torch.assets import sources
 from pyjvm_torch.assets.definition import DECLARED, Asset
 from pyjvm_torch.assets.manifest import file_names
+from pyjvm_torch.engine.torchscript.qnnpack import NoQnnpack, has_qnnpack
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.exporter import export
 from pyjvm_torch.targets import DEFAULT_TARGET
@@ -68,13 +69,22 @@ def _serve(request: dict[str, Any], tell: Callable[..., None]) -> None:
         try:
             repairs = _build(asset, definitions.parent, Path(request["staging"]), request["target"])
         except (Exception, SystemExit) as error:
-            kind = "broken" if isinstance(error, SetupError) else "failed"
-            tell(event=kind, name=asset.name, message=_describe(error))
+            tell(name=asset.name, **_failure(error))
         else:
             # Only now, for what the function itself imported.
             imported = list(map(str, sources.local_imports(definitions.parent)))
             made_from = sources.Provenance(declared, asset.depends, imported, sources.imported_packages())
             tell(event="built", name=asset.name, made_from=dataclasses.asdict(made_from), repairs=repairs)
+
+
+def _failure(error: BaseException) -> dict[str, str]:
+    # A function that chooses QNNPACK itself gets torch's own error.
+    if not has_qnnpack() and isinstance(error, RuntimeError) and "qnnpack" in str(error).lower():
+        error = NoQnnpack.of("The model")
+    kind = (
+        "skipped" if isinstance(error, NoQnnpack) else "broken" if isinstance(error, SetupError) else "failed"
+    )
+    return {"event": kind, "message": _describe(error)}
 
 
 def _import(definitions: Path, callers_path: list[str]) -> None:
@@ -126,7 +136,7 @@ def _reset(folder: Path) -> None:
     torch.manual_seed(SEED)
     # Sums then come out the same on any number of cores, and XNNPACK's threads do not spin on busy ones.
     torch.set_num_threads(1)
-    if "qnnpack" in torch.backends.quantized.supported_engines:
+    if has_qnnpack():
         torch.backends.quantized.engine = "qnnpack"
 
 

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,9 +31,11 @@ _STAGING = ".pyjvm-assets.partial"
 class Outcome:
     name: str
     path: Path
-    state: Literal["built", "current", "removed"]
+    state: Literal["built", "current", "removed", "skipped"]
     # What `export` changed to make the file agree with eager.
     repairs: tuple[str, ...] = ()
+    # Why this machine cannot build a skipped asset. Its older files stay as they are.
+    reason: str = ""
 
 
 def generate(
@@ -158,7 +160,8 @@ class _Run:
             raise Error(event["message"])
         if event["event"] == "built":
             folder.install(event["name"], self.out / _STAGING, Provenance(**event["made_from"]))
-        return self._outcome(event["name"], event["event"], event.get("repairs", ()))
+        outcome = self._outcome(event["name"], event["event"], event.get("repairs", ()))
+        return replace(outcome, reason=event.get("message", ""))
 
     def _outcome(self, name: str, state: Any, repairs: Iterable[str] = ()) -> Outcome:
         return Outcome(name, self.out / file_names(name, self.target)[0], state, tuple(repairs))

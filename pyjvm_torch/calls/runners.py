@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ from typing import Any, Protocol
 import torch
 from torch import nn
 
+from pyjvm_torch import platforms
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import Tolerance, applying_to
 from pyjvm_torch.mirror import IValue, Module, set_num_threads
@@ -54,8 +54,8 @@ def java_runner(path: Path, target: Target | str, runtime: Runtime | str | None)
 
 @contextlib.contextmanager
 def temporary_file(content: bytes, name: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
-        path = Path(folder, name)
+    with platforms.temporary_folder() as folder:
+        path = folder / name
         path.write_bytes(content)
         yield path
 

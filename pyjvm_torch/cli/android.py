@@ -135,7 +135,9 @@ def _catalogue(folder: Path | None, target: Target) -> Path:
         raise UsageError(f"The suite's models are for the lite interpreter, so it cannot run on {target}.")
     folder = folder or cache.root() / "catalogue" / target.release
     try:
-        generate(folder, target=str(target))
+        for outcome in generate(folder, target=str(target)):
+            if outcome.state == "skipped":
+                show(f"note: {outcome.name} was skipped, so its tests will fail. {outcome.reason}")
     except Error as error:
         # The catalogue is written for the newest release, and an older one lacks some of its operators.
         if isinstance(error, SetupError | UsageError) or not target.older_than("2.1.0"):

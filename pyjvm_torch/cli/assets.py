@@ -40,10 +40,13 @@ def run(arguments: argparse.Namespace) -> int:
             show(f"{outcome.name}: {repair}")
         if outcome.state == "removed":
             show(f"{outcome.name}: removed, because it is no longer defined")
+        if outcome.state == "skipped":
+            show(f"{outcome.name}: skipped. {outcome.reason}")
     states = Counter(outcome.state for outcome in outcomes)
-    show(f"{arguments.out}: {states['built']} built, {states['current']} up to date")
+    skipped = f", {states['skipped']} skipped" if states["skipped"] else ""
+    show(f"{arguments.out}: {states['built']} built, {states['current']} up to date{skipped}")
     if arguments.operators:
-        _show_operators([outcome for outcome in outcomes if outcome.state != "removed"])
+        _show_operators([outcome for outcome in outcomes if outcome.state in ("built", "current")])
     return 0
 
 

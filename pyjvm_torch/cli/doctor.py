@@ -49,11 +49,13 @@ def _torch() -> str:
     import torch
 
     from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
+    from pyjvm_torch.engine.torchscript.qnnpack import has_qnnpack
 
-    if not has_xnnpack():
-        return f"{torch.__version__}, with no XNNPACK: optimised .ptl files need the release runtime"
-    qnnpack = "qnnpack" in torch.backends.quantized.supported_engines
-    return f"{torch.__version__}, with XNNPACK" + (" and QNNPACK" if qnnpack else "; QNNPACK is missing")
+    lacks = [
+        *([] if has_xnnpack() else ["no XNNPACK: optimised .ptl files need the release runtime"]),
+        *([] if has_qnnpack() else ["no QNNPACK: quantised .ptl files cannot be made or run with it"]),
+    ]
+    return f"{torch.__version__}, with {'; '.join(lacks) or 'XNNPACK and QNNPACK'}"
 
 
 def _jpype() -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from pyjvm_torch import pte
+from pyjvm_torch.engine.torchscript import qnnpack
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.golden import Golden
@@ -43,6 +44,7 @@ class OldModel:
     @classmethod
     def read(cls, path: Path, target: str | Target | None, runtime: Runtime) -> OldModel:
         file = read_old_file(path)
+        qnnpack.require_for_file(file, str(path))
         golden = None
         # Given inputs need no golden, so one that is damaged or of another build only counts as missing.
         with contextlib.suppress(Error):

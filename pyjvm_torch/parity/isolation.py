@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import ctypes
 import dis
 import functools
 import gc
 import inspect
-import platform
 import random
 import types
 import warnings
@@ -20,6 +18,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from pyjvm_torch import platforms
 from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE, quantized_engine
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.torch_internals import CppModule, optimized_execution, patches
@@ -88,10 +87,8 @@ def forget_freed_operators() -> None:
 
 
 def release_memory() -> None:
-    """glibc keeps freed memory for itself, which would be a model's size several times over."""
     gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    platforms.return_freed_memory()
 
 
 def engine_for_saving(module: nn.Module) -> str:

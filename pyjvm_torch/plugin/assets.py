@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import shutil
+import warnings
 from pathlib import Path
 
 from pyjvm_torch.errors import UsageError
@@ -68,5 +69,7 @@ def _folder(path: Path, settings: Settings) -> Path:
     from pyjvm_torch.assets import generate
 
     out = path.parent / "build" / "pyjvm-assets" / path.stem
-    generate(out, path, target=str(settings.target))
+    for outcome in generate(out, path, target=str(settings.target)):
+        if outcome.state == "skipped":
+            warnings.warn(f"The asset {outcome.name} was skipped. {outcome.reason}", stacklevel=1)
     return out

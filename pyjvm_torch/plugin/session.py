@@ -6,7 +6,6 @@ import contextlib
 import difflib
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from pyjvm_torch import jvm
+from pyjvm_torch import jvm, platforms
 from pyjvm_torch.android.building.assembly import Assembly
 from pyjvm_torch.android.building.compiling.builder import NEEDS_ANDROID
 from pyjvm_torch.errors import Error, JavaError, UsageError
@@ -84,9 +83,8 @@ class Project:
     def assets(self) -> Path:
         if not self.settings.assets and not self.settings.app:
             raise UsageError("No assets are configured.", "Name their folder in the ini key pyjvm_assets.")
-        scratch = tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True)
         with self._once("assets"):
-            folder = assets.prepare(self.settings, Path(self._cleanup.enter_context(scratch)))
+            folder = assets.prepare(self.settings, self._cleanup.enter_context(platforms.temporary_folder()))
         self._set_property("pyjvm.assets", str(folder))
         return folder
 

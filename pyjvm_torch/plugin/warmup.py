@@ -11,14 +11,14 @@ import gc
 import importlib
 import os
 import re
-import tempfile
 import threading
+import weakref
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyjvm_torch import jvm
+from pyjvm_torch import jvm, platforms
 from pyjvm_torch.android.building.compiling import practice
 from pyjvm_torch.errors import Error
 from pyjvm_torch.plugin import android_fixture
@@ -64,8 +64,10 @@ class Services:
 
     def __init__(self, needs: Needs) -> None:
         self.needs = needs
-        self._folder = tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._folder.name)
+        cleanup = contextlib.ExitStack()
+        self.scratch = cleanup.enter_context(platforms.temporary_folder())
+        # At the latest when Python exits, since a spare process may never be used.
+        self._remove_scratch = weakref.finalize(self, cleanup.close)
         self._threads: dict[str, threading.Thread] = {}
         self._preloading: Preloading | None = None
 
@@ -132,7 +134,7 @@ class Services:
         self.wait()
         if self._preloading:
             self._preloading.save()
-        self._folder.cleanup()
+        self._remove_scratch()
 
 
 _prepared: list[Services] = []

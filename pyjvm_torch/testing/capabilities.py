@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import platform
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pytest
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from pyjvm_torch import platforms
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.toolchain import java, native
-
-_CPU_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 def only_if(**wanted: Any) -> pytest.MarkDecorator:
@@ -76,8 +74,7 @@ def _has_engine(name: str) -> bool:
 
 
 def _has_cpu(name: str) -> bool:
-    wanted, found = (_CPU_NAMES.get(each.lower(), each.lower()) for each in (name, platform.machine()))
-    return wanted == found
+    return platforms.processor(name) == platforms.processor()
 
 
 def _builds(library: str) -> bool:

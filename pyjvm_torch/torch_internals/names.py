@@ -44,7 +44,6 @@ _TORCHSCRIPT = {
     "wrap_cpp_module": "torch.jit._recursive:wrap_cpp_module",
     "FunctionModifiers": "torch._jit_internal:FunctionModifiers",
     "get_torchscript_modifier": "torch._jit_internal:get_torchscript_modifier",
-    "bytecode_version_of": "torch.jit.mobile:_get_model_bytecode_version",
     "backport_to_buffer": "torch.jit.mobile:_backport_for_mobile_to_buffer",
     "CppModule": "torch._C:ScriptModule",
     "CppGraph": "torch._C:Graph",

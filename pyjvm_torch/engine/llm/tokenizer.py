@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from pyjvm_torch import platforms
 from pyjvm_torch.findings import FETCH_AGAIN, Refusal, load_error
 from pyjvm_torch.pte.llm.vocabulary import Vocabulary
 
@@ -28,7 +29,8 @@ class Tokenizer:
         for kind in _kinds(path):
             with _native_log() as log, contextlib.suppress(RuntimeError, ValueError, MemoryError):
                 self._native = getattr(_extension(library), kind)()
-                self._native.load(str(path))
+                with platforms.for_native_code(path) as readable:
+                    self._native.load(readable)
                 self.size: int = self._native.vocab_size()
                 return
         # Its last line is the one about the failure, after a prefix that names a source file.

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from pyjvm_torch.engine.failures import Failure, Throw
-from pyjvm_torch.engine.torchscript import modules, nnapi, state
+from pyjvm_torch.engine.torchscript import modules, nnapi, qnnpack, state
 from pyjvm_torch.engine.torchscript.arguments import ArgumentCheck
 from pyjvm_torch.engine.torchscript.exceptions import from_torch
 from pyjvm_torch.engine.torchscript.results import c_string, result_tree
@@ -36,6 +36,7 @@ class Interpreter:
                 f"This model is prepacked for XNNPACK, which torch {torch.__version__} was built without.",
                 "Use the default runtime, release.",
             )
+        qnnpack.require_for_file(model, name)
         nnapi.prepare(model, build_native)
         self.model = model.without_file()
         self.methods = model.methods

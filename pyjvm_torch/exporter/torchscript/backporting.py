@@ -6,6 +6,7 @@ import collections
 import hashlib
 import io
 import pickle
+import pickletools
 import re
 import zipfile
 from pathlib import Path
@@ -14,6 +15,14 @@ from pyjvm_torch.torch_internals import backport_to_buffer
 
 _KEY = re.compile(re.escape(pickle.BINUNICODE) + rb".\0\0\0(\d+\.storage)", re.DOTALL)
 _PICKLES = ("constants.pkl", "bytecode.pkl")
+
+
+def bytecode_version(file: Path) -> int:
+    """It is the bytecode's first number. torch's own reader opens the file as text, and fails on Windows."""
+    with zipfile.ZipFile(file) as archive:
+        record = next(name for name in archive.namelist() if name.endswith("/bytecode.pkl"))
+        steps = pickletools.genops(archive.read(record))
+        return next(int(value) for opcode, value, _ in steps if opcode.name == "BININT1" and value)
 
 
 def backport(file: Path, version: int) -> None:

@@ -13,6 +13,7 @@ import torch
 
 from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call
+from pyjvm_torch.engine.torchscript import qnnpack
 from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE
 from pyjvm_torch.errors import JavaError, ParityError
@@ -51,6 +52,7 @@ def build(
     job: Job, blank: Report, ways: list[str], backend: backends.Backend | None, bundled: list[Call]
 ) -> Built:
     """``ways`` are the ways of capturing to try, in order."""
+    qnnpack.require_for_module(job.reference.source)
     return _Pipeline(job, backend, bundled).run(ways, blank)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import tempfile
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,8 +12,10 @@ import torch
 from torch.jit import ScriptModule
 from torch.utils import bundled_inputs
 
+from pyjvm_torch import platforms
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.exporter.torchscript.backporting import backport
+from pyjvm_torch.engine.torchscript import qnnpack
+from pyjvm_torch.exporter.torchscript.backporting import backport, bytecode_version
 from pyjvm_torch.exporter.torchscript.debug_records import without_paths
 from pyjvm_torch.exporter.torchscript.names import names_in_code, refuse_beyond_ascii
 from pyjvm_torch.exporter.torchscript.storages import drop_unused_memory
@@ -22,7 +23,6 @@ from pyjvm_torch.findings import Refusal
 from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.ptl import Model, check_model, read_model
 from pyjvm_torch.targets import RELEASES, Family, Target
-from pyjvm_torch.torch_internals import bytecode_version_of
 
 _FIRST_TO_READ_DEBUG_RECORDS = "1.12.2"
 _FATAL = ("error", "load")
@@ -49,13 +49,13 @@ def save(
     repairs = []
     reads_debug_records = not target.older_than(_FIRST_TO_READ_DEBUG_RECORDS)
     is_lite = target.family is Family.LITE and not optimize
-    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
+    with platforms.temporary_folder() as folder:
         # Saving to memory would hold the weights three times over. The file's stem names the zip's folder.
-        file = Path(folder, "archive.pt")
+        file = folder / "archive.pt"
         try:
             _serialise(module, file, is_lite, with_module_names=reads_debug_records)
             newest = RELEASES[target.release].bytecode_versions[-1]
-            if is_lite and (version := bytecode_version_of(str(file))) > newest:
+            if is_lite and (version := bytecode_version(file)) > newest:
                 backport(file, newest)
                 repairs.append(
                     f"Backported the bytecode from version {version} to {newest}, for {target.release}."
@@ -87,6 +87,7 @@ def save(
         raise stage_error(
             "save", f"{target} would not load the model: {refusal.described(with_fixes=False)}", refusal.fix
         ) from None
+    qnnpack.require_for_file(model, name)
     for extra, wanted in extra_files.items():
         if model.extra_files.get(extra) != wanted:
             raise stage_error(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,12 @@ from pyjvm_torch.ptl.read.source import Source
 from pyjvm_torch.targets import Family
 
 CUSTOM_CLASSES = "__torch__.torch.classes."
+_QUANTIZING = re.compile(r"aten::(dequantize|quantize_per_|_make_per_)")
+# On a quantised tensor, each of these picks its kernel by the quantised engine.
+_BY_ENGINE = re.compile(
+    r"aten::_?(adaptive_avg_pool[12]d|avg_pool[12]d|(quantized_)?max_pool[12]d|channel_shuffle|mean|clamp|clip"
+    r"|hardtanh|hardsigmoid|hardswish|relu6?|sigmoid|tanh)_?(\.|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -141,6 +148,16 @@ class Model:
     def needs_xnnpack(self) -> bool:
         return any(name.startswith("xnnpack.") for name in self.native_classes) or any(
             name.startswith("prepacked::") for name in self.operators
+        )
+
+    @property
+    def needs_qnnpack(self) -> bool:
+        """Whether its results depend on the quantised engine. To quantise a tensor and read it does not."""
+        names = self.operators
+        return (
+            any(name.startswith(("quantized.", "rnn.")) for name in self.native_classes)
+            or any(name.startswith(("quantized::", "_quantized::")) for name in names)
+            or (any(map(_QUANTIZING.match, names)) and any(map(_BY_ENGINE.match, names)))
         )
 
     @property

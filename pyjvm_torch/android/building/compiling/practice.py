@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import shutil
-import tempfile
 import uuid
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pyjvm_torch import platforms
 from pyjvm_torch.toolchain import cache, javac, kotlin, tools
 
 _JAVA = """import java.util.*;
@@ -42,7 +42,7 @@ class Exercise(NamedTuple):
 
     def do(self, run: javac.Runner) -> bool:
         """Whether it compiled. The classes are thrown away."""
-        with tempfile.TemporaryDirectory(prefix="pyjvm-", ignore_cleanup_errors=True) as scratch:
+        with platforms.temporary_folder() as scratch:
             copies = [Path(scratch, str(number), path.name) for number, path in enumerate(self.sources)]
             for source, copy in zip(self.sources, copies, strict=True):
                 copy.parent.mkdir()

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in for Python
 # The installer runs it once, to try the runtime out. $TRIAL is what that does.
 PYTHON = b'#!/bin/sh\necho >> "$TRIALS"\neval "$TRIAL"\n'
 PACKAGES = {
+    ("python", "3.10.0", "0"): {"bin/python": PYTHON},
     ("python", "3.11.0", "0"): {"bin/python": PYTHON},
     ("numpy", "1.26.0", "0"): {"share/numpy": b""},
     ("pytorch", "2.1.0", "cpu_0"): {"lib/libtorch.so": bytes(1 << 20)},
@@ -139,7 +140,7 @@ def test_a_wheel_stands_in_where_the_channel_has_no_build(trials, tmp_path):
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             wheel.writestr(f"{info}/RECORD", "")
     prefix = runtimes.python_for("lite:1.13.1").parents[1]
-    assert (prefix / "lib/python3.11/site-packages/torch.py").is_file()
+    assert (prefix / "lib/python3.10/site-packages/torch.py").is_file()
 
 
 def test_a_build_that_cannot_import_torch_is_discarded(trials, monkeypatch):

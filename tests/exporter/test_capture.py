@@ -12,20 +12,7 @@ from pyjvm_torch import Module, torch_internals
 from pyjvm_torch.golden import Golden, Tolerance
 from pyjvm_torch.parity.tracing.watching import INDEXING_IS_HIDDEN
 from tests.exporter.helpers import refusal, run_file, skip_unless_torch_traces
-
-X = torch.tensor([1.0, 2.0, 3.0, 4.0])
-
-
-class Lambda(nn.Module):
-    """TorchScript cannot compile this, so only a trace can capture it."""
-
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-        self.weight = nn.Parameter(torch.tensor(2.0))
-
-    def forward(self, x):
-        return self.function(self, x)
+from tests.exporter.models import Lambda, RareBranch, X
 
 
 def through_a_view(_, x):
@@ -105,13 +92,6 @@ def test_sizes_and_weights_may_be_frozen(function, export, path):
 def test_the_report_says_when_sizes_are_fixed(export):
     assert "reads a size" in str(export(Lambda(STAYS_RIGHT["a branch on a size"]), (X,)))
     assert not export(nn.LSTM(4, 2), (X.view(1, 1, 4),)).notes
-
-
-class RareBranch(nn.Module):
-    def forward(self, x):
-        if x.abs().max() > 500:
-            return x / 2
-        return x + 1
 
 
 def test_a_branch_on_data_is_scripted(export, path):

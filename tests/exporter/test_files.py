@@ -16,7 +16,7 @@ import pyjvm_torch
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter import destination
 from pyjvm_torch.golden import record, verify
-from tests.exporter.test_capture import Lambda, RareBranch
+from tests.exporter.models import Lambda, RareBranch
 
 X = torch.tensor([[1.0, -2.0, 3.0, 4.0]])
 

@@ -9,15 +9,7 @@ from torch import nn
 from pyjvm_torch import JavaError
 from pyjvm_torch.errors import UsageError
 from tests.exporter.helpers import quantized, refusal, run_file
-from tests.exporter.test_capture import X
-from tests.exporter.test_layers import Step
-
-
-@pytest.mark.parametrize("is_tracing", [torch.jit.is_tracing, lambda: torch._C._get_tracing_state()])
-def test_a_trace_takes_eagers_branch(is_tracing, export, path):
-    export(Step(lambda x: (x[:4] if not is_tracing() and len(x) > 4 else x).sum()), (X,))
-    with pytest.raises(JavaError, match="another size"):
-        run_file(path, X.repeat(2))
+from tests.exporter.models import Step, X, calibrated, counted
 
 
 def test_a_branch_on_values_that_only_eager_has(export):
@@ -36,26 +28,6 @@ class SkippedWhenScripted(nn.Module):
 def test_a_branch_that_scripting_drops(export):
     assert "if not torch.jit.is_scripting()" in str(refusal(export, SkippedWhenScripted(), (X,)))
     assert export(SkippedWhenScripted(), (X,), how="script").how == "script"
-
-
-def calibrated(first):
-    def forward(x):
-        if not first:
-            first.append(x.mean())
-        return (x - first[0]).argmax()
-
-    return forward
-
-
-def counted(_):
-    calls = 0
-
-    def forward(x):
-        nonlocal calls
-        calls += 1
-        return x * (calls // 1000 + 1)
-
-    return forward
 
 
 def delayed(frames, x):
@@ -115,29 +87,6 @@ def test_the_file_throws_where_the_module_would_catch(function, raising, export,
     torch.testing.assert_close(run_file(path, X), function(X))
     with pytest.raises(JavaError):
         run_file(path, raising)
-
-
-def assigned(x):
-    result = torch.zeros(4, dtype=torch.int32)
-    result[:] = x * 1e10
-    return result
-
-
-UNDEFINED_CASTS = {
-    "too large": lambda x: (x * 1e10).int(),
-    "nan": lambda x: (-x).sqrt().long(),
-    "infinity": lambda x: (x / 0).type_as(torch.ones(1, dtype=torch.int8)),
-    "hidden": lambda x: x + 0 * (x * 1e30).to(torch.int64),
-    "assigned": assigned,
-    "log of zero": lambda x: (x * 0).log().long().clamp(0, 9),
-    "log of zero as an index": lambda x: x[(x * 0).log().long().clamp(min=0)],
-}
-
-
-@pytest.mark.parametrize("function", UNDEFINED_CASTS.values(), ids=UNDEFINED_CASTS)
-def test_a_cast_that_depends_on_the_cpu_is_refused(function, export):
-    error = refusal(export, Step(function), (X,))
-    assert "depends on the CPU" in str(error) and f"{__file__}:" in str(error)
 
 
 def test_a_log_of_zero_may_be_cast_if_it_is_discarded(export):

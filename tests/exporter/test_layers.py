@@ -12,17 +12,9 @@ from pyjvm_torch.exporter.torchscript import optimizing, saving
 from pyjvm_torch.golden import Golden, Tolerance, verify
 from pyjvm_torch.ptl import read_model
 from tests.exporter.helpers import refusal, run_file, with_statistics
+from tests.exporter.models import Step, tied
 
 IMAGE = torch.linspace(-1, 1, 192).reshape(1, 3, 8, 8)
-
-
-class Step(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
 
 
 def classifier(head=lambda x: x.argmax(1)):
@@ -124,25 +116,10 @@ def test_no_pass_is_dropped_over_rounding(export):
     assert "only by rounding" in str(error) and "Rewrite" not in str(error)
 
 
-def tied(share):
-    """Two ways to the same numbers, which round differently once BatchNorm is folded."""
-    model = with_statistics(nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8)), 4, 3, 32, 32)
-    image = torch.randn(1, 3, 32, 32)
-    with torch.no_grad():
-        exact = model(image)
-    limit = exact.where(torch.rand_like(exact) < share, 0)
-    return model.append(Step(lambda y: (y > limit).int())), image
-
-
 def test_a_few_values_may_fall_either_way_at_a_threshold(export, path):
     model, image = tied(share=0.003)
     assert not export(model, (image,)).repairs
     assert 0 < verify(path, runtime="host").calls[0].tolerances[()].share <= 0.01
-
-
-def test_an_input_on_a_tie_is_refused_as_such(export):
-    model, image = tied(share=1)
-    assert "Give another input" in str(refusal(export, model, (image,)))
 
 
 def test_the_largest_error_is_that_of_the_given_inputs(export):

@@ -1,11 +1,13 @@
 """A file holds the values that the model uses, and no others."""
 
+import zipfile
+
 import pytest
 import torch
 from torch import nn
 
-from pyjvm_torch import Module, export
-from tests.parity.routes import Step
+from pyjvm_torch import Module, export, torch_internals
+from tests.exporter.models import Step
 
 DATA = torch.randn(2000, 4, generator=torch.Generator().manual_seed(0))
 X = torch.ones(1, 4)
@@ -76,3 +78,34 @@ def test_a_slice_ships_without_the_rest_of_its_storage(kind, way, tmp_path):
     assert DATA[777].numpy().tobytes() not in report.path.read_bytes() and report.size < DATA.nbytes / 2
     with Module.load(report.path, target=report.target, runtime="host") as file:
         torch.testing.assert_close(file(-X), model(-X))
+
+
+class Chatty(nn.Module):
+    REGISTRY: torch.jit.Final[str] = "Zebedee as a constant"
+
+    def __init__(self):
+        super().__init__()
+        self.key, self.names, self.paths = "Zebedee's key", ["Zebedee"], {"data": ("/Zebedee", 1)}
+        self.mode = "fast # not a comment"
+
+    def forward(self, x):
+        """Trained on Zebedee's
+        records."""
+        # Tuned by Zebedee, größer.
+        unused = "Zebedee's 'other' name"  # noqa: F841
+        if self.mode == "fast # not a comment" and x.size(0) > 2:  # Zebedee again
+            raise ValueError("Too many rows.")
+        return x / len(x)  # and Zebedee
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_comments_and_unused_strings_are_not_shipped(way, tmp_path):
+    name, options = WAYS[way]
+    report = export(Chatty(), (X,), tmp_path / name, runtime="host", probe=False, **options)
+    assert b"Zebedee" not in report.path.read_bytes()
+    if way != "pte":
+        with zipfile.ZipFile(report.path) as archive:
+            assert [name for name in archive.namelist() if b"Zebedee" in archive.read(name)] == []
+    if "scripted" in way:
+        with pytest.raises(torch.jit.Error, match=r'raise ValueError\("Too many rows."\)\s+~+ <--- HERE'):
+            torch_internals.load(report.path)(DATA)

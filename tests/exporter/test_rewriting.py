@@ -8,7 +8,7 @@ from torch import nn
 from pyjvm_torch import JavaError, Module, torch_internals
 from pyjvm_torch.ptl import read_model
 from tests.exporter.helpers import quantized, refusal, run_file
-from tests.exporter.test_layers import Step
+from tests.exporter.models import Step
 
 attention = F.scaled_dot_product_attention
 

@@ -1,10 +1,7 @@
 """Ordinary modules that torch.jit gets silently wrong. Each must be exported rightly, or refused."""
 
-import collections
 import copy
 import math
-import random
-import types
 
 import numpy as np
 import pytest
@@ -15,7 +12,7 @@ from torch import nn
 from pyjvm_torch import JavaError, Module
 from pyjvm_torch.golden import Tolerance
 from tests.exporter.helpers import refusal, run_file, skip_unless_torch_traces
-from tests.exporter.test_capture import Lambda, X
+from tests.exporter.models import LOSES_STATE, Lambda, X, holding
 
 IMAGE = torch.arange(32.0).reshape(1, 2, 4, 4)
 
@@ -42,6 +39,14 @@ FREEZES_A_FORM = {
     "a tensor of sizes": (lambda _, x: x.sum() / torch.tensor([x.shape[2], x.shape[3]]), OTHER_SIZE),
     "the old constructor": (lambda _, x: x.sum() / torch.Tensor([x.shape[2], x.shape[3]]), OTHER_SIZE),
     "strides": (lambda _, x: (y := x.contiguous()).as_strided((2, 2), y.stride()[2:]) + 0, OTHER_SIZE),
+    "bytes": (lambda _, x: x / x.nbytes, OTHER_SIZE),
+    "the same size": (lambda _, x: x + torch.is_same_size(x, IMAGE), OTHER_SIZE),
+    "a size as text": (lambda _, x: x * {"4": 2}.get(f"{x.size(2)}", 3), OTHER_SIZE),
+    "a loop over unbind": (lambda _, x: sum(x.unbind(2)), OTHER_SIZE),
+    "a loop over rows": (lambda _, x: sum(row for row in x), OTHER_SIZE),
+    "a loop over split": (lambda _, x: sum(torch.split(x, 2, dim=-1)), OTHER_SIZE),
+    "fewer chunks than asked for": (lambda _, x: torch.chunk(x, chunks=2)[-1] + 0, OTHER_SIZE),
+    "an element's size": (lambda _, x: x / x.element_size(), IMAGE.byte()),
     "a rank": (lambda _, x: (x[None] if x.dim() == 3 else x).sum(1), IMAGE[0]),
     "the length of a shape": (lambda _, x: (x[None] if len(x.shape) == 3 else x).sum(1), IMAGE[0]),
     "the last size": (lambda _, x: x.sum() / x.shape[-1], OTHER_SIZE[None, ..., :3]),
@@ -56,6 +61,40 @@ def test_a_trace_throws_where_it_would_be_wrong(function, other, export, path):
     torch.testing.assert_close(run_file(path, -IMAGE), function(None, -IMAGE))
     with pytest.raises(JavaError, match=r"(?s)traced with inputs of another .*test_tricks.py:"):
         run_file(path, other)
+
+
+def in_named_pieces(_, x):
+    first, second = x.unbind(1)
+    left, right = torch.split(x, 1, 1)
+    one, other = x.transpose(0, 1)
+    return (first * second + one - other).sum() + (left * right).sum()
+
+
+FOLLOWS_SIZES = {
+    "torch.numel": lambda _, x: x.sum() / torch.numel(x),
+    "pieces with names": in_named_pieces,
+    "chunks": lambda _, x: sum(x.chunk(2, -1)),
+    "pieces of given sizes": lambda _, x: sum(x.split([1, 1], 1)),
+}
+
+
+@pytest.mark.parametrize("function", FOLLOWS_SIZES.values(), ids=FOLLOWS_SIZES)
+def test_a_trace_that_follows_sizes_gets_no_guard(function, export, path):
+    assert not export(Lambda(function), (IMAGE,), probe=False).notes
+    torch.testing.assert_close(run_file(path, OTHER_SIZE), function(None, OTHER_SIZE))
+
+
+def test_the_report_names_a_loop_over_pieces(export):
+    [note] = export(Lambda(lambda _, x: sum(x.unbind(2))), (IMAGE,), probe=False).notes
+    assert "reads a size" in note and "x.unbind(2)" in note
+
+
+def test_the_report_says_where_nan_is_lost(export, path):
+    model, missing = nn.Sequential(nn.Linear(4, 2), Lambda(lambda _, y: y.nan_to_num())), X[None] * torch.nan
+    [note] = export(model, (X[None],), probe=False).notes
+    assert "linear layers can turn NaN" in note and "The model looks for NaN" in note
+    assert not torch.equal(run_file(path, missing), model(missing))
+    assert not export(nn.Sequential(nn.Embedding(5, 4), model[0]), (X.long(),), probe=False).notes
 
 
 def test_a_layer_that_chooses_by_rank(export, path):
@@ -110,92 +149,6 @@ class Unrolled(nn.Module):
 def test_scripting_is_preferred_to_fixed_sizes(export, path):
     assert export(Unrolled(), (IMAGE,)).how == "script"
     torch.testing.assert_close(run_file(path, OTHER_SIZE), Unrolled()(OTHER_SIZE))
-
-
-def holding(function, **attributes):
-    module = Lambda(function)
-    vars(module).update(attributes)
-    return module
-
-
-def delayed(self, x):
-    self.frames.append(x)
-    return self.frames[-10] if len(self.frames) >= 10 else x
-
-
-def counted_in_a_dict(self, x):
-    self.stats["calls"] += 1
-    return x * (self.stats["calls"] // 10 + 1)
-
-
-def counted_in_an_object(self, x):
-    self.stats.calls += 1
-    return x * (self.stats.calls // 10 + 1)
-
-
-def slow_average(self, x):
-    self.mean = self.mean + 1e-6 * x
-    return x - self.mean
-
-
-def peak(self, x):
-    self.peak = torch.maximum(self.peak, x)
-    return x / self.peak
-
-
-def buffered(self, x):
-    self.frames = torch.cat([self.frames, x])
-    return x * (len(self.frames) // 100 + 1)
-
-
-def through_data(self, x):
-    self.weight.data = self.weight + 1e-7 * x.sum()
-    return x * self.weight
-
-
-def counted_through_data(self, x):
-    result = -x if self.calls > 9 else x
-    self.calls.data += 1
-    return result
-
-
-CALLS = 0
-
-
-class CountsGlobally(nn.Module):
-    def forward(self, x):
-        global CALLS
-        CALLS += 1
-        return x * (CALLS // 1000 + 1)
-
-
-class CountsInItsClass(nn.Module):
-    calls = 0
-
-    def forward(self, x):
-        type(self).calls += 1
-        return x * (type(self).calls // 1000 + 1)
-
-
-# None of these shows in the first few calls.
-LOSES_STATE = {
-    "a list": lambda: holding(delayed, frames=[]),
-    "a deque": lambda: holding(delayed, frames=collections.deque(maxlen=10)),
-    "a dict": lambda: holding(counted_in_a_dict, stats={"calls": 0}),
-    "an object": lambda: holding(counted_in_an_object, stats=types.SimpleNamespace(calls=0)),
-    "a tensor": lambda: holding(slow_average, mean=torch.zeros(4)),
-    "a tensor that has yet to change": lambda: holding(peak, peak=torch.full((4,), 500.0)),
-    "a growing tensor": lambda: holding(buffered, frames=torch.zeros(0)),
-    "data": lambda: Lambda(through_data),
-    "a count in data": lambda: holding(counted_through_data, calls=torch.zeros(())),
-    "a global": CountsGlobally,
-    "a class": CountsInItsClass,
-    "random": lambda: Lambda(lambda _, x: -x if random.random() < 1e-3 else x),
-    "numpy.random": lambda: Lambda(lambda _, x: -x if np.random.rand() < 1e-3 else x),
-    "a generator": lambda: holding(
-        lambda self, x: -x if self.rng.random() < 1e-3 else x, rng=np.random.default_rng(0)
-    ),
-}
 
 
 @pytest.mark.parametrize("make", LOSES_STATE.values(), ids=LOSES_STATE)

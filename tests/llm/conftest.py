@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from pyjvm_torch import jvm
 from pyjvm_torch.cli import main
 from tests.llm import models
 
@@ -25,3 +26,10 @@ def scripted(tmp_path):
     (folder := tmp_path / "models").mkdir()
     shutil.copy(models.tokenizer_file(), folder)
     return shutil.copy(models.scripted(), folder / "model.pte")
+
+
+@pytest.fixture
+def app_target():
+    before = jvm.set_property("pyjvm.target", "executorch:1.3.1")
+    yield
+    jvm.set_property("pyjvm.target", before)

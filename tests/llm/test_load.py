@@ -9,9 +9,9 @@ from bench import soak
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET
 from pyjvm_torch.toolchain import runtimes
 from tests.llm import models
-from tests.llm.test_java_api import FAILURE, Reply, app_target, generate, opened, throws  # noqa: F401
+from tests.llm.java_api import Reply, generate, opened, throws
 
-pytestmark = pytest.mark.fault
+pytestmark = [pytest.mark.fault, pytest.mark.usefixtures("app_target")]
 
 
 def test_a_worker_that_dies_in_a_reply_throws_and_a_new_module_works():

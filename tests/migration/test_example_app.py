@@ -6,7 +6,7 @@ import pytest
 
 from pyjvm_torch.android import porting
 from pyjvm_torch.cli import main
-from tests.android.porting.test_porting import apply
+from tests.android.porting.support import apply
 from tests.docs import ROOT
 from tests.plugin.projects import run_pytest
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from pyjvm_torch import export, nnapi
 from pyjvm_torch.errors import SetupError
-from tests.exporter.test_layers import Step
+from tests.exporter.models import Step
 from tests.nnapi.models import spec_of
 
 X, ANY_BATCH = torch.arange(6.0).reshape(2, 3), torch.zeros(0, 3)

@@ -5,7 +5,6 @@ import warnings
 
 import pytest
 import torch
-from torch import nn
 from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -13,24 +12,17 @@ from pyjvm_torch import JavaError, Module, export, migrate, torch_internals
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.torchscript import saving
 from pyjvm_torch.torch_internals import script_graph
-
-
-class Step(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
+from tests.exporter.models import Step
 
 
 class Route:
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, folder, monkeypatch, is_quick):
         self.path, self.monkeypatch = folder / f"model.{self.suffix}", monkeypatch
+        self.is_quick, self.runtime = is_quick, "host" if is_quick else None
 
     def assert_right(self, model, calls, may_throw=False):
         eager = copy.deepcopy(model).eval()
-        with Module.load(self.path, runtime="host") as file, torch.no_grad():
+        with Module.load(self.path, runtime=self.runtime) as file, torch.no_grad():
             for call in calls:
                 expected = eager(*call)
                 try:
@@ -40,7 +32,7 @@ class Route:
                         raise
 
     def assert_throws(self, *inputs):
-        with Module.load(self.path, runtime="host") as file, pytest.raises(JavaError):
+        with Module.load(self.path, runtime=self.runtime) as file, pytest.raises(JavaError):
             file(*inputs)
 
 
@@ -49,7 +41,7 @@ class ToPtl(Route):
 
     def write(self, model, inputs, sizes=None, **options):
         """``sizes`` gives the bounds by input and dimension. A .ptl needs none."""
-        return export(model, inputs, self.path, runtime="host", optimize=False, **options)
+        return export(model, inputs, self.path, runtime=self.runtime, optimize=not self.is_quick, **options)
 
     def spoil(self, operator, spoiled, dtype=torch.float32):
         """From now on, a file computes ``spoiled(x)`` in place of the operator, and no earlier form does."""
@@ -76,7 +68,7 @@ class ToPte(Route):
             name: {at: Dim(f"{name}{at}", min=low, max=high) for at, (low, high) in each.items()}
             for name, each in sizes.items()
         }
-        return export(model, inputs, self.path, runtime="host", dynamic_shapes=shapes, **options)
+        return export(model, inputs, self.path, runtime=self.runtime, dynamic_shapes=shapes, **options)
 
     def spoil(self, operator, spoiled, dtype=torch.float32):
         rewrite, body = lowering.rewrite, make_fx(spoiled)(torch.ones(2, dtype=dtype)).graph
@@ -117,7 +109,7 @@ class Migrated(ToPte):
                 else torch_internals.script(model)
             )
         script._save_for_lite_interpreter(str(old))
-        return migrate(old, inputs, self.path, runtime="host", dynamic=sizes, **options)
+        return migrate(old, inputs, self.path, runtime=self.runtime, dynamic=sizes, **options)
 
 
 ROUTES = {each.name: each for each in (ToPtl, ToPte, Migrated)}

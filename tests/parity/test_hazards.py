@@ -11,10 +11,7 @@ from torch.compiler import is_compiling
 
 from pyjvm_torch import ParityError, Tolerance
 from pyjvm_torch.golden import Golden, compare
-from tests.exporter.helpers import with_statistics
-from tests.exporter.test_hazards import UNDEFINED_CASTS, calibrated, counted
-from tests.exporter.test_tricks import LOSES_STATE
-from tests.parity.routes import Step
+from tests.exporter.models import LOSES_STATE, Step, calibrated, counted, tied
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 from_source = pytest.mark.parametrize("route", ["ptl", "pte"], indirect=True)
@@ -76,7 +73,7 @@ def is_exported():
 
 
 @from_source
-@pytest.mark.parametrize("asks", [is_exported, lambda: is_compiling() or torch.jit.is_tracing()])
+@pytest.mark.parametrize("asks", [is_exported, lambda: is_compiling() or torch._C._get_tracing_state()])
 def test_the_file_takes_eagers_branch(route, asks):
     model = Step(lambda x: x + 0.0 if asks() else torch.where(x.round() == 77777, x * 0.0, x))
     route.write(model, (X,))
@@ -89,10 +86,34 @@ def test_branches_that_are_seen_to_differ_are_refused_with_their_line(route):
     assert f"{__file__}:" in refusal(route, model, (X,))
 
 
+def assigned(x):
+    result = torch.zeros(4, dtype=torch.int32)
+    result[:] = x * 1e10
+    return result
+
+
+UNDEFINED_CASTS = {
+    "too large": lambda x: (x * 1e10).int(),
+    "nan": lambda x: (-x).sqrt().long(),
+    "infinity": lambda x: (x / 0).type_as(torch.ones(1, dtype=torch.int8)),
+    "hidden": lambda x: x + 0 * (x * 1e30).to(torch.int64),
+    "assigned": assigned,
+    "log of zero": lambda x: (x * 0).log().long().clamp(0, 9),
+    "log of zero as an index": lambda x: x[(x * 0).log().long().clamp(min=0)],
+}
+
+
+@from_source
+@pytest.mark.parametrize("function", UNDEFINED_CASTS.values(), ids=UNDEFINED_CASTS)
+def test_a_cast_that_depends_on_the_cpu_is_refused(route, function):
+    message = refusal(route, Step(function), (X,))
+    assert "depends on the CPU" in message and f"{__file__}:" in message
+
+
+@pytest.mark.parametrize("route", ["migrate"], indirect=True)
 @pytest.mark.parametrize("name", ["too large", "nan", "hidden"])
-def test_a_cast_that_depends_on_the_cpu_is_refused(route, name):
-    with pytest.raises(ParityError, match="depends on the CPU"):
-        route.write(Step(UNDEFINED_CASTS[name]), (X,))
+def test_such_a_cast_in_an_old_file_is_refused(route, name):
+    assert "depends on the CPU" in refusal(route, Step(UNDEFINED_CASTS[name]), (X,))
 
 
 class Validates(nn.Module):
@@ -164,16 +185,6 @@ def test_the_layer_at_fault_is_named_with_its_line(route, last):
         and "test_hazards.py:" in message
         and "tanh is off by 20%" in message
     )
-
-
-def tied(share):
-    """Two ways to the same numbers, which round differently."""
-    model = with_statistics(nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8)), 4, 3, 32, 32)
-    image = torch.randn(1, 3, 32, 32)
-    with torch.no_grad():
-        exact = model(image)
-    limit = exact.where(torch.rand_like(exact) < share, 0)
-    return model.append(Step(lambda y: (y > limit).int())), image
 
 
 def test_a_near_tie_is_no_fault(route):

@@ -12,7 +12,7 @@ from pyjvm_torch.plugin import assets
 from pyjvm_torch.project.choice import chosen_for
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.packing import Packing
-from tests.android.building.test_assembly import settings
+from tests.android.building.support import settings
 from tests.project.support import write
 
 NAMES = ["a.pte", "_a.pte", "_old/a.pte", ".a", "a.pte~", "deep/cvs/a", "THUMBS.DB", "a.scc", "v.txt.GZ"]

@@ -33,10 +33,10 @@ from pyjvm_torch.values.nested import with_lists_of
 
 # From this many bytes, the memory of the forms that are done with is worth the time to collect it.
 _LARGE = 20_000_000
-_SAVE_FIX = "The phone's interpreter runs this otherwise than TorchScript does. Rewrite the code behind it."
+_SAVE_FIX = "The lite interpreter gives a different result from TorchScript. Rewrite the code behind it."
 _JAVA_FIX = "The value changes on its way to Java. Return it in another form."
 _RELEASE_FIX = (
-    "The app's PyTorch computes this otherwise than torch {host} does. Rewrite the operator behind this "
+    "The app's PyTorch computes this differently from torch {host}. Rewrite the operator behind this "
     "result{or_upgrade}."
 )
 _LOWER_FIX = "Export without backend=."
@@ -147,9 +147,17 @@ class BuiltFile(SavedFile):
     """A file with some of the optimiser's passes, or with none."""
 
     def __init__(self, builder: Builder, source: Source, without: Without) -> None:
-        self._form, saved = builder.build(source.module, without)
+        form, saved = builder.build(source.module, without)
         super().__init__(builder, source, saved)
         self._without = without
+        self._unused_form: ScriptModule | None = form
+
+    def _fresh_form(self) -> ScriptModule:
+        """The file's last form that can run here. It is not kept, since it holds all the weights."""
+        form, self._unused_form = self._unused_form, None
+        if form is None:
+            form = self.builder.build(self.source.module, self._without)[0]
+        return form if self.builder.engine == PHONE_ENGINE else reloaded(form)
 
     @property
     def forms(self) -> Sequence[Form]:
@@ -158,17 +166,15 @@ class BuiltFile(SavedFile):
         return forms if self._without is None else forms[-1:]
 
     def compare_layers(self, reference: Reference, calls: Sequence[Call]) -> Drift:
-        builder, source = self.builder, self.source
-        runnable = reloaded if builder.engine != PHONE_ENGINE else lambda each: each
+        source = self.source
         with _unless_it_throws():
-            # Nothing needs that form afterwards, and it holds all the weights.
-            drift = layers_of(reference, runnable(vars(self).pop("_form")), calls)
+            drift = layers_of(reference, self._fresh_form(), calls)
             if drift.first and source.is_rewritten:
                 # The parts of a rewritten operator may have been paired wrongly. So compare up to the
                 # rewriting and on from it, and leave the rewriting itself to the results and the decisions.
                 drift = layers_of(reference, reloaded(source.captured.get()), calls)
                 if not drift.first:
-                    forms = reloaded(source.module), runnable(builder.build(source.module, self._without)[0])
+                    forms = reloaded(source.module), self._fresh_form()
                     drift = compare_layers(*forms, [(call.method, call.inputs) for call in calls])
         if len(self.saved.content) > _LARGE:
             release_memory()

@@ -1,4 +1,4 @@
-"""Takes the author's folders out of a model file.
+"""Takes the author's folders, comments and unused strings out of a model file.
 
 For each file of code, TorchScript keeps a ``.debug_pkl`` record that says where each line came from: a Python
 file's path and source for scripted code, and the whole Python stack for traced code.
@@ -16,9 +16,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from pyjvm_torch import files
+from pyjvm_torch.parity.tracing.source_text import without_prose
 
 _SUFFIX = ".debug_pkl"
 _BUILD_INT_LIST = pickle.GLOBAL + b"torch.jit._pickle\nbuild_intlist\n"
+_CODE = re.compile(r"[^/]+/code/.*\.py")
+_CONSTANT = re.compile(r"^  \w+ : Final\[.*", re.MULTILINE | re.ASCII)
 _FRAME = re.compile(r"(.+)(\(\d+\): .*\n?)")
 
 
@@ -27,15 +30,25 @@ def without_paths(model: IO[bytes], keep_records: bool) -> bytes:
     result = io.BytesIO()
     with zipfile.ZipFile(model) as source, zipfile.ZipFile(result, "w") as archive:
         records = _records(source) if keep_records else {}
+        code = {name: _code(source.read(name)) for name in source.namelist() if _CODE.fullmatch(name)}
+        shipped = "".join(code.values())
         for entry in source.infolist():
             copy = zipfile.ZipInfo(entry.filename)
             copy.compress_type, copy.file_size = entry.compress_type, entry.file_size
-            if not entry.filename.endswith(_SUFFIX):
+            if entry.filename in code:
+                archive.writestr(copy, code[entry.filename].encode(errors="surrogateescape"))
+            elif not entry.filename.endswith(_SUFFIX):
                 with source.open(entry) as reader, archive.open(copy, "w") as writer:
                     shutil.copyfileobj(reader, writer)
             elif keep_records:
-                archive.writestr(copy, _shortened(*records[entry.filename]))
+                archive.writestr(copy, _shortened(*records[entry.filename], shipped))
     return result.getvalue()
+
+
+def _code(content: bytes) -> str:
+    """A class lists its constants, though each method holds the values that it uses."""
+    code = content.decode(errors="surrogateescape")
+    return _CONSTANT.sub(lambda line: without_prose(line[0]), code)
 
 
 def _records(archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -55,7 +68,7 @@ def _records(archive: zipfile.ZipFile) -> dict[str, Any]:
     return records
 
 
-def _shortened(marker: str, texts: tuple[str, ...], ranges: tuple[Any, ...]) -> bytes:
+def _shortened(marker: str, texts: tuple[str, ...], ranges: tuple[Any, ...], shipped: str) -> bytes:
     """A record is a table of texts and a list of ranges, each in a source made of those texts."""
     table: dict[str, int] = {"": 0}
 
@@ -66,9 +79,10 @@ def _shortened(marker: str, texts: tuple[str, ...], ranges: tuple[Any, ...]) -> 
     def shortened(lines: tuple[int, ...], file: int, first_line: int) -> tuple[Any, int | None]:
         """The new source, and its length if that has changed."""
         old = [texts[line] for line in lines]
-        new = old if texts[file] and not _FRAME.fullmatch("".join(old[:1])) else _stack(old)
+        is_stack = _FRAME.fullmatch("".join(old[:1]))
+        new = _stack(old) if is_stack else without_prose("".join(old), shipped).splitlines(keepends=True)
         source = (list(map(index, new)), index(_name(texts[file])), first_line)
-        return source, None if new == old else len("".join(new).encode())
+        return source, len("".join(new).encode()) if is_stack and new != old else None
 
     rewritten = []
     for offset, ((lines, file, first_line), start, end), *tag in ranges:

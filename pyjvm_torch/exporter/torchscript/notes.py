@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import torch
@@ -9,13 +10,17 @@ import torch
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import EXACT
 from pyjvm_torch.exporter.torchscript.capturing import Captured
-from pyjvm_torch.findings import and_more
+from pyjvm_torch.findings import and_more, listing
 from pyjvm_torch.golden.comparison import compare, path_of
 from pyjvm_torch.ptl import Model, check_model
 from pyjvm_torch.targets import Target
 from pyjvm_torch.values.nested import is_channels_last, tensors_in
 
 _SHOWN = 3
+# A phone gives these layers to XNNPACK even if the file was not optimised.
+_LOSES_NAN = re.compile(r"(?:aten|prepacked)::_?(linear|conv|add_relu)")
+_TESTS_FOR_NAN = re.compile(r"aten::(isnan|isfinite|nan)")
+_LAYER_KINDS = {"linear": "linear layers", "conv": "convolutions", "add_relu": "sums with a fused ReLU"}
 
 
 def on_capture(captured: Captured, calls: list[Call]) -> list[str]:
@@ -50,7 +55,24 @@ def on_file(model: Model, target: Target, calls: list[Call]) -> list[str]:
         notes.append(
             f"No inputs were given for these methods, so they are unchecked: {', '.join(unchecked)}."
         )
-    return notes
+    return [*notes, *_on_nan(model, calls)]
+
+
+def _on_nan(model: Model, calls: list[Call]) -> list[str]:
+    """Only a model that takes floats, or that looks for NaN itself, is likely to meet one."""
+    kinds = [_LAYER_KINDS[found[1]] for found in map(_LOSES_NAN.match, model.operators) if found]
+    takes_floats = any(
+        each.is_floating_point() for call in calls for each in tensors_in(call.inputs).values()
+    )
+    looks_for_nan = any(map(_TESTS_FOR_NAN.match, model.operators))
+    if not (kinds and (takes_floats or looks_for_nan)):
+        return []
+    fix = (
+        "The model looks for NaN, and will not find it behind them: do that in front of them."
+        if looks_for_nan
+        else "Replace missing values before the call."
+    )
+    return [f"On a phone, {listing(kinds)} can turn NaN into another value. {fix}"]
 
 
 def on_layout(calls: list[Call], results: list[Any]) -> list[str]:

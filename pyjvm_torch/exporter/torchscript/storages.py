@@ -1,4 +1,4 @@
-"""Keeps out of a file the memory that its tensors do not use. torch saves a slice's whole storage."""
+"""Keeps out of a file the attributes that no method reads, and the rest of the storage of each slice."""
 
 from __future__ import annotations
 
@@ -34,15 +34,24 @@ def drop_unused_memory(module: ScriptModule) -> None:
 
 
 def _empty_unread_attributes(module: ScriptModule) -> None:
-    """A buffer that only training used may hold its data."""
+    """A buffer that only training used may hold its data, and a string may hold a path or a key."""
     nodes = (
         node for _, graph in script_graph.graphs_of(module) for node in graph.findAllNodes("prim::GetAttr")
     )
     read = {(str(node.input().type()), node.s("name")) for node in nodes}
     for owner in _owners(module):
         for name, value in _attributes(owner):
-            if (str(owner._type()), name) not in read and isinstance(value, Tensor):
-                owner.setattr(name, torch.empty(0))
+            if (str(owner._type()), name) not in read and isinstance(value, (Tensor, str, tuple, list, dict)):
+                owner.setattr(name, _emptied(value))
+
+
+def _emptied(value: Any) -> Any:
+    """A value of the same TorchScript type that holds nothing."""
+    if isinstance(value, tuple):
+        return tuple(map(_emptied, value))
+    if isinstance(value, Tensor):
+        return torch.empty(0)
+    return type(value)() if isinstance(value, (str, list, dict)) else value
 
 
 def _places(module: ScriptModule) -> Iterator[tuple[Any, Callable[[Any], None]]]:

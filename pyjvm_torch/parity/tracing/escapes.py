@@ -12,13 +12,22 @@ import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from pyjvm_torch.parity.tracing.frames import TORCH, is_inside_try, is_library, place, stack, users_frame
+from pyjvm_torch.parity.tracing.frames import (
+    TORCH,
+    is_inside_try,
+    is_library,
+    is_unpacking,
+    place,
+    stack,
+    users_frame,
+)
 from pyjvm_torch.parity.tracing.guards import Aspect, Guards, keep_computing, untraced
 from pyjvm_torch.parity.tracing.watching import INDEXING_IS_HIDDEN, name_of, operands_of
 from pyjvm_torch.torch_internals import get_tracing_state, get_value_trace
@@ -29,8 +38,10 @@ _RELAYS = {__file__, str(TORCH / "overrides.py"), str(TORCH / "_tensor.py")}
 # The tracer counts even x.shape[-1] from the front, so it fixes the rank.
 _ASPECTS: dict[str, Aspect] = {
     **dict.fromkeys(["dim", "ndim", "ndimension", "shape", "size"], "rank"),
-    **dict.fromkeys(["dtype", "is_floating_point"], "dtype"),
+    **dict.fromkeys(["dtype", "is_floating_point", "is_signed", "element_size", "itemsize", "type"], "dtype"),
 }
+# The tracer silently takes x.data and torch.numel(x) for constants. These give the same, and are traced.
+_TRACED_FORMS: dict[str, Callable[..., Any]] = {"data": torch.Tensor.detach, "numel": torch.Tensor.numel}
 
 _INDEXING = {"aten::index", "aten::select", "aten::slice", "aten::unsqueeze", "aten::alias"}
 
@@ -48,6 +59,7 @@ _reads_only_sizes = _names(
     "(zeros|ones|empty|full)_like",
     "new(_zeros|_ones|_empty|_full)?",
 )
+_gives_sizes_as_python_values = _names("stride|nbytes|is_same_size|storage_offset")
 _ignores_values_of_others = _names("to|result_type|is_same_size", "(type|view|reshape|expand)_as")
 _is_random = _names(".*(rand|bernoulli|multinomial|poisson).*", "(normal|uniform|exponential)_?")
 sizes_follow_values = _names("nonzero|argwhere|masked_select|bincount|nms|_?unique.*")
@@ -102,11 +114,12 @@ class EscapeWatch(TorchFunctionMode):
         if self._guards:
             self._guards.insert_waiting()
         name = name_of(func)
-        if name == "data" and len(args) == 1:
-            # The tracer silently takes x.data for a constant. This is the same tensor, and it is traced.
-            func, name = torch.Tensor.detach, "detach"
+        if name in _TRACED_FORMS and len(args) == 1:
+            func = _TRACED_FORMS[name]
+            name = name_of(func)
         operation = self._operation(name, args, kwargs)
         self._note_python_values(operation)
+        self._note_count_of_pieces(operation, kwargs)
         subject = operation.subject
         others = [each for each in operation.from_inputs if each is not subject]
         scalars = [] if _ignores_values_of_others(name) else list(filter(_is_scalar, others))
@@ -139,16 +152,31 @@ class EscapeWatch(TorchFunctionMode):
 
     def _note_python_values(self, operation: _Operation) -> None:
         name, args, varying, from_inputs, sized_by_values = operation
-        if (sized_by_values and name == "unbind") or (name == "data" and varying and not _is_alias(*args)):
+        if name == "data" and varying and not _is_alias(*args):
             self._escape()
-        elif makes_python_value(name):
+        elif makes_python_value(name) or (name == "__format__" and not varying):
             # torch's own layers only check sizes, and choose nothing by them.
-            self._freeze(varying or ([] if is_library(_caller()) else from_inputs))
-        elif from_inputs and (name == "stride" or (name in _ASPECTS and len(args) == 1)):
+            self._freeze(varying or ([] if _is_called_by_a_library() else from_inputs))
+        elif _gives_sizes_as_python_values(name):
+            for tensor in [] if _is_called_by_a_library() else from_inputs:
+                for size in tensors_in(tensor.shape).values():
+                    self._freeze_size(size, {_value_of(size)})
+        elif from_inputs and name in _ASPECTS and len(args) == 1:
             self._guard_reading(name, from_inputs[0])
             if sized_by_values:
                 # A guard gives the tensor a new value in the graph.
                 self._mark_sized_by_values(from_inputs[0])
+
+    def _note_count_of_pieces(self, operation: _Operation, kwargs: Any) -> None:
+        """A trace keeps the number of tensors that an operator gave, and so the length of a loop."""
+        if not any(each is operation.subject for each in operation.from_inputs):
+            return
+        if (count := _count_of_pieces(operation.name, operation.args, kwargs)) is None:
+            return
+        if operation.sized_by_values:
+            self._escape()
+        else:
+            self._freeze_size(count, {_value_of(count)})
 
     def _classify(self, result: Any, operation: _Operation) -> None:
         name, _, varying, from_inputs, sized_by_values = operation
@@ -205,22 +233,23 @@ class EscapeWatch(TorchFunctionMode):
             self._escape()
             return
         for tensor in tensors:
-            frame = users_frame()
-            self.frozen_sizes.setdefault(place(frame), set()).update(self._from_sizes.get(tensor, ()))
-            if self._guards:
-                self._guards.add("size", tensor, frame)
+            self._freeze_size(tensor, self._from_sizes.get(tensor, set()))
+
+    def _freeze_size(self, value: torch.Tensor, sizes: set[int]) -> None:
+        """``value`` was computed from these sizes."""
+        frame = users_frame()
+        self.frozen_sizes.setdefault(place(frame), set()).update(sizes)
+        if self._guards:
+            self._guards.add("size", value, frame)
 
     def _guard_reading(self, name: str, tensor: torch.Tensor) -> None:
         """These give Python values that never were tensors."""
-        caller = Path(_caller())
+        caller = Path(_caller().f_code.co_filename)
         # torch's layers take unbatched inputs too. BatchNorm does not, and a guard would prevent its fusion.
         chooses_by_rank = caller.parent == TORCH / "nn" / "modules" and caller.stem != "batchnorm"
         if not self._guards or (is_library(str(caller)) and not (chooses_by_rank and name == "dim")):
             return
-        if name == "stride":
-            for size in tensors_in(tensor.shape).values():
-                self._guards.add("size", size, users_frame())
-        elif not tensor.is_quantized:
+        if not tensor.is_quantized:
             self._guards.add(_ASPECTS[name], tensor, users_frame())
 
     def _escape(self) -> None:
@@ -232,8 +261,37 @@ def _memory(tensors: Iterable[torch.Tensor]) -> set[int]:
     return {each.untyped_storage().data_ptr() for each in tensors if each.layout is torch.strided} - {0}
 
 
-def _caller() -> str:
-    return next(file for frame in stack() if (file := frame.f_code.co_filename) not in _RELAYS)
+def _caller(*more_relays: Path) -> FrameType:
+    relays = _RELAYS.union(map(str, more_relays))
+    return next(frame for frame in stack() if frame.f_code.co_filename not in relays)
+
+
+def _is_called_by_a_library() -> bool:
+    return is_library(_caller().f_code.co_filename)
+
+
+def _count_of_pieces(name: str, args: Any, kwargs: Any) -> Any:
+    """How many tensors an operator will give, as a traced value. None if no size decides that."""
+    kind = name.removeprefix("unsafe_").removesuffix("_copy")
+    # Where the code names each piece, eager throws for another number too.
+    if kind not in ("unbind", "split", "chunk") or is_unpacking(_caller(TORCH / "functional.py")):
+        return None
+    whole, *rest = [*args, *(value for key, value in kwargs.items() if key != "dim")]
+    step = 1 if kind == "unbind" else rest.pop(0)
+    if isinstance(step, (list, tuple)):
+        return None
+    size = whole.size(kwargs.get("dim", rest[0] if rest else 0))
+    if kind == "chunk":
+        with untraced():
+            # It gives fewer pieces than it was asked for only if the size is small.
+            is_as_asked = len(torch.empty(int(size), device="meta").chunk(int(step))) == step
+        return None if is_as_asked else size
+    return size if kind == "unbind" else torch.div(size + (step - 1), step, rounding_mode="trunc")
+
+
+def _value_of(size: Any) -> int:
+    with untraced():
+        return int(size)
 
 
 def _is_alias(one: torch.Tensor, other: torch.Tensor) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import functools
 import inspect
 import linecache
@@ -59,6 +60,15 @@ def only_validates(frame: FrameType, line: int) -> bool:
     report.
     """
     return line in _lines_of_validation(frame.f_code.co_filename)
+
+
+def is_unpacking(frame: FrameType) -> bool:
+    """Whether the running expression goes to a fixed number of names, as in ``q, k, v = x.unbind()``."""
+    steps = list(dis.get_instructions(frame.f_code))
+    running = max(index for index, each in enumerate(steps) if each.offset <= frame.f_lasti)
+    # Python 3.11 makes a call in two steps.
+    names = [each.opname for each in steps[running:] if each.opname != "PRECALL"]
+    return names[names[0].startswith("CALL")] == "UNPACK_SEQUENCE"
 
 
 def is_inside_try() -> bool:

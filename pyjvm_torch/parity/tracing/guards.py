@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 import torch
 
+from pyjvm_torch.parity.tracing.source_text import without_prose
 from pyjvm_torch.torch_internals import get_tracing_state, is_dispatch_key_excluded, script, set_tracing_state
 
 Aspect = Literal["size", "rank", "dtype"]
@@ -44,7 +45,9 @@ class Guards:
             self._insert(*self._waiting.pop(0))
 
     def _insert(self, aspect: Aspect, tensor: torch.Tensor, frame: FrameSummary) -> None:
-        line = f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}".removesuffix(": ")
+        # It goes into the guard's message, and so into the file.
+        code = " ".join(without_prose(frame.line or "").split())
+        line = f"{Path(frame.filename).name}:{frame.lineno}: {code}".removesuffix(": ")
         self.lines.setdefault(aspect, {})[line] = None
         site = f"{aspect} {line}"
         self._visits[site] += 1

@@ -1,6 +1,5 @@
 """An app's build steps and settings, with no JVM in this process."""
 
-import types
 from pathlib import Path
 
 import pytest
@@ -9,25 +8,15 @@ from pyjvm_torch.android.building import assembly
 from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import Error
 from pyjvm_torch.lint import check_app
-from pyjvm_torch.plugin.settings import Settings
 from pyjvm_torch.targets import EXECUTORCH_RELEASES
 from pyjvm_torch.toolchain import java, tools
+from tests.android.building.support import settings
 from tests.lint.support import aar
 from tests.plugin.projects import write
 from tests.project import support
 
 OLD_APP = Path(__file__).with_name("old_app")
 ANDROID = 'xmlns:android="http://schemas.android.com/apk/res/android"'
-
-
-def settings(folder, **keys):
-    config = types.SimpleNamespace(
-        inipath=folder / "pytest.ini",
-        getini=lambda key: keys.get(
-            key, [] if key in ("pyjvm_sources", "pyjvm_classpath", "pyjvm_assets") else ""
-        ),
-    )
-    return Settings.read(config, {}, keys.get("pyjvm_android_sdk", ""))
 
 
 def app(folder, more="", **files):

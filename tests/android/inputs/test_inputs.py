@@ -1,15 +1,12 @@
 """An app's camera, microphone, sensors, pickers and Compose screens. project/cases.py has the cases."""
 
 import re
-from pathlib import Path
 
 import pytest
-import torch
 from PIL import Image
 
-from pyjvm_torch import torch_internals
 from pyjvm_torch.toolchain import android, java
-from tests.plugin.projects import copy, run_pytest
+from tests.plugin.projects import run_pytest
 
 FAILING = {
     "DeviceTest.failsAfterACall": "expected:<1.0> but was:<0.0>",
@@ -21,24 +18,6 @@ FAILING = {
     "test_fails_on_a_slow_listener": "accelerometer for a reading every 200 ms, and so got 1 in 10",
     "test_fails_on_a_slow_recording": "a reading every 20 ms, but those sent are 50 ms apart",
 }
-
-
-class Mean(torch.nn.Module):
-    def forward(self, values):
-        return values.mean()
-
-    @torch.jit.export
-    def scale(self, values, factor: float):
-        return {"scaled": values.mul_(factor)}
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    project = copy(Path(__file__).with_name("project"), tmp_path_factory.mktemp("inputs"))
-    (project / "cases.py").rename(project / "test_cases.py")
-    (project / "src/main/assets").mkdir()
-    torch_internals.script(Mean())._save_for_lite_interpreter(str(project / "src/main/assets/mean.ptl"))
-    return project
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from tests.android.inputs.test_inputs import project  # noqa: F401
 from tests.docs import ROOT
 from tests.plugin.projects import run_pytest, write
 
@@ -30,7 +29,7 @@ SOAK = """
 @pytest.mark.fault
 @pytest.mark.acceptance
 @pytest.mark.skipif(sys.platform != "linux", reason="the soak reads /proc")
-def test_nothing_grows_over_many_frames(project):  # noqa: F811
+def test_nothing_grows_over_many_frames(project):
     write(project, {"test_soak.py": SOAK})
     result = run_pytest(project, "test_soak.py", "-s", PYTHONPATH=str(ROOT))
     print(result.text)

@@ -17,6 +17,7 @@ from pyjvm_torch.targets import Target
 from pyjvm_torch.toolchain import host
 from pyjvm_torch.toolchain.javac import compile_java
 from tests.android.porting import old_app
+from tests.android.porting.support import apply
 from tests.plugin.projects import run_pytest
 from tests.project.support import write
 from tests.ptl.support import lite
@@ -47,15 +48,6 @@ def move(tmp_path, old_model):
         changes=lambda: porting.changes(app, old, new, TARGET, methods=methods),
         sources=lambda **options: porting.sources(old, new, TARGET, methods=methods, **options),
     )
-
-
-def apply(changes):
-    for change in (each for each in reversed(changes) if each.line):
-        lines = change.path.read_text().split("\n")
-        span = slice(change.line - 1, change.line + change.old_text.count("\n"))
-        assert "\n".join(lines[span]) == change.old_text
-        lines[span] = [change.new_text]
-        change.path.write_text("\n".join(lines))
 
 
 def with_tests(move):

@@ -58,8 +58,7 @@ def entry(
         if not is_whole(folder):
             build(staging)
             inside = Path(platforms.long_path(staging))
-            checked = (path for path in inside.rglob("*") if path.is_file() and not path.is_symlink())
-            sizes = {path.relative_to(inside).as_posix(): path.stat().st_size for path in checked}
+            sizes = dict(_sizes_in(inside))
             record = {
                 "folder": None if movable else str(folder.resolve()),
                 "size": sum(sizes.values()),
@@ -135,6 +134,16 @@ def _record(folder: Path) -> Any:
 
 def _save(folder: Path, record: object) -> None:
     files.write_atomically(_record_path(folder), json.dumps(record).encode())
+
+
+def _sizes_in(folder: str | Path, prefix: str = "") -> Iterator[tuple[str, int]]:
+    """Of its files, but not its links. Windows lists a folder with the sizes, and is slow to ask for each."""
+    with os.scandir(folder) as listing:
+        for member in listing:
+            if member.is_dir(follow_symlinks=False):
+                yield from _sizes_in(member.path, f"{prefix}{member.name}/")
+            elif member.is_file(follow_symlinks=False):
+                yield prefix + member.name, member.stat().st_size
 
 
 def _stamp(path: str | Path) -> list[int]:

@@ -103,6 +103,24 @@ def long_path(path: str | Path) -> str:
     return f"\\\\?\\UNC{whole[1:]}" if whole.startswith("\\\\") else f"\\\\?\\{whole}"
 
 
+def usual_path(path: str) -> str:
+    """The opposite of ``long_path``."""
+    return path.replace("\\\\?\\UNC", "\\", 1).removeprefix("\\\\?\\") if IS_WINDOWS else path
+
+
+def plainly_named(file: Path, scratch: Path) -> Path:
+    """The same content under the same name, in a folder whose path is plain. That may lie in ``scratch``."""
+    if is_plain((short := short_path(file)).parent):
+        return short
+    stand_in = Path(tempfile.mkdtemp(dir=scratch), file.name)
+    if IS_WINDOWS:
+        # A link would need a privilege.
+        shutil.copyfile(file, stand_in)
+    else:
+        stand_in.symlink_to(file)
+    return stand_in
+
+
 def java_can_start_with(path: Path) -> bool:
     """On Windows, Java reads its own place and its command line in the ANSI code page."""
     return _in_code_page(path) or _in_code_page(short_path(path))
@@ -122,7 +140,12 @@ def _in_code_page(path: Path) -> bool:
     return not IS_WINDOWS or str(path).encode("mbcs", "replace").decode("mbcs") == str(path)
 
 
-# Files that are open
+# Files
+
+
+def changed_at(status: os.stat_result) -> int:
+    """When a file last changed in any way, in nanoseconds. On Windows, ``st_ctime`` is when it was made."""
+    return max(status.st_ctime_ns, status.st_mtime_ns) if IS_WINDOWS else status.st_ctime_ns
 
 
 def wait_until_replaceable(path: Path) -> None:
@@ -178,7 +201,7 @@ def temporary_folder() -> Iterator[Path]:
 def _plain_temporary_root() -> Path:
     """Native code on Windows takes a path as UTF-8 or as ANSI, by its version. Only ASCII suits both."""
     own = short_path(Path(tempfile.gettempdir()))
-    return own if str(own).isascii() else Path(os.environ["SYSTEMROOT"], "Temp")
+    return own if is_plain(own) else Path(os.environ["SYSTEMROOT"], "Temp")
 
 
 def _remove_unused_folders() -> None:
@@ -330,6 +353,7 @@ def stop_when_asked(request: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        # The parent may close the pipe and ask at once, and one of them is enough.
         signal.signal(ProcessTree.SIGNAL, signal.SIG_IGN)
 
 

@@ -1,22 +1,19 @@
-"""Child processes: calling one function in another Python, and ending with the parent."""
+"""Calls one function in another Python."""
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.errors import Error
 
-_PR_SET_PDEATHSIG = 1
 # The newest that the Python 3.9 of the oldest runtimes reads.
 _PICKLE_PROTOCOL = 5
 _LONGEST_OUTPUT = 1000
@@ -35,9 +32,9 @@ def call(python: Sequence[str], function: str, *arguments: Any, shows_output: bo
 
     Returns its result, and raises any of our errors that it raises. Any other ending raises ``Crash``.
     """
-    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
+    with platforms.temporary_folder() as folder:
         # Start-up hooks and native libraries may print, so the answer does not go through a stream.
-        answer = Path(folder, "answer")
+        answer = folder / "answer"
         done = subprocess.run(
             [*python, files.PACKAGE / "_boot.py", "processes", function, answer],
             input=pickle.dumps(arguments, _PICKLE_PROTOCOL),
@@ -55,7 +52,7 @@ def call(python: Sequence[str], function: str, *arguments: Any, shows_output: bo
 def main(function: str, answer: str) -> None:
     """The child's end of ``call``. It ends at once, with all its threads, at Ctrl-C or with its parent."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    die_with_parent()
+    platforms.die_with_parent()
     module, _, name = function.partition(":")
     arguments = pickle.load(sys.stdin.buffer)
     try:
@@ -63,9 +60,3 @@ def main(function: str, answer: str) -> None:
     except Error as error:
         result = error
     files.write_atomically(Path(answer), pickle.dumps(result, _PICKLE_PROTOCOL))
-
-
-def die_with_parent() -> None:
-    """Have the kernel kill this process when its parent ends, however that happens. Only Linux can."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from pyjvm_torch import processes, pte
+from pyjvm_torch import platforms, processes, pte
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.profiling import etdump
 from pyjvm_torch.pte import records
@@ -123,7 +122,7 @@ def profile(path: Path, program: pte.Program, method: str, inputs: Sequence[Any]
 
 def _trace(path: Path, method: str, inputs: Sequence[Any]) -> tuple[bytes, int]:
     """The tracer's file, and the number of threads."""
-    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
+    with platforms.temporary_folder() as folder, platforms.for_native_code(path) as model:
         arguments, dump = Path(folder, "inputs.npz"), Path(folder, "events.etdp")
         named: dict[str, Any] = {
             f"{'tensor' if hasattr(each, 'shape') else 'number'}{at}": np.asarray(each)
@@ -132,7 +131,7 @@ def _trace(path: Path, method: str, inputs: Sequence[Any]) -> tuple[bytes, int]:
         np.savez(arguments, **named)
         python = worker_python(Runtime.RELEASE, TRACING_TARGET)
         try:
-            threads = processes.call(python, "profiling.tracer:trace", str(path), method, arguments, dump)
+            threads = processes.call(python, "profiling.tracer:trace", model, method, arguments, dump)
         except (processes.Crash, Error) as failure:
             raise SetupError(
                 f"ExecuTorch {TRACING_TARGET.release}, whose desktop build has the event tracer, cannot call "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import subprocess
@@ -165,7 +166,8 @@ def link(merged_manifest: Path, compiled: Sequence[Path], sdk: int) -> Linked:
     framework = android.framework(sdk)
 
     def build(staging: Path) -> None:
-        overlays = [word for path in compiled for word in ("-R", str(path))]
+        # Relative paths, since those of some hundred libraries would overflow the command line on Windows.
+        overlays = [word for path in compiled for word in ("-R", os.path.relpath(path, staging))]
         shutil.copyfile(merged_manifest, staging / manifest.NAME)
         _aapt2(["link", *options, "-I", str(framework), "--manifest", manifest.NAME, *overlays], staging)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from pyjvm_torch import files
+from pyjvm_torch import files, platforms
 from pyjvm_torch.plugin.watch.stamps import Stamp, stamp_of
 from pyjvm_torch.toolchain import cache
 
@@ -52,7 +52,7 @@ class Accesses:
 
     def _project_path(self, file: Any) -> str | None:
         try:
-            name = abspath(os.fsdecode(file))  # noqa: PTH100 - this runs for every file.
+            name = platforms.usual_path(abspath(os.fsdecode(file)))  # noqa: PTH100 - a Path is slower.
         except (TypeError, OSError):
             # A descriptor, or a test has removed the working directory.
             return None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import glob
-import tempfile
 import time
 from pathlib import Path
 from typing import NoReturn
 
+from pyjvm_torch import platforms
 from pyjvm_torch.findings import listing
 from pyjvm_torch.plugin.watch.changes import Changes
 from pyjvm_torch.plugin.watch.messages import Report, Setup, WarmUp
@@ -18,8 +18,8 @@ from pyjvm_torch.terminal import printable
 
 
 def watch(arguments: list[str]) -> NoReturn:
-    with tempfile.TemporaryDirectory(prefix="pyjvm-watch-") as scratch:
-        _Loop(arguments, Path(scratch)).run()
+    with platforms.temporary_folder() as scratch:
+        _Loop(arguments, scratch).run()
 
 
 class _Loop:

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyjvm_torch.plugin.watch.stamps import Stamp
 
-# Processes that the tests fork inherit its handler, and SIGTERM must still terminate them.
-STOP_SIGNAL = getattr(signal, "SIGHUP", signal.SIGTERM)
-
 
 class Signals(NamedTuple):
-    """Files that appear: when a run is asked for, when pytest begins its summary, and when it has ended."""
+    """Files that appear: when a run is asked for, begins its summary, has ended, or is asked to stop."""
 
     awaited: Path
     verdict: Path
     report: Path
+    stop: Path
 
     @classmethod
     def within(cls, folder: Path) -> Signals:

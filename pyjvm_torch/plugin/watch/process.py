@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import pickle
-import signal
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Collection
 from pathlib import Path
 
-from pyjvm_torch import files
-from pyjvm_torch.plugin.watch.messages import STOP_SIGNAL, Report, Signals, WarmUp
+from pyjvm_torch import files, platforms
+from pyjvm_torch.plugin.watch.messages import Report, Signals, WarmUp
 
 _SECONDS_TO_CLEAN_UP = 2
 
@@ -24,12 +21,10 @@ class Spare:
         self._signals = Signals.within(scratch)
         self._signals.awaited.unlink(missing_ok=True)
         self._installed_at = _last_install()
-        self._process = subprocess.Popen(
-            [sys.executable, files.PACKAGE / "_boot.py", "plugin.watch.spare", scratch],
-            stdin=subprocess.PIPE,
-            # So that all that it starts can be ended with it.
-            start_new_session=True,
+        self._tree = platforms.ProcessTree(
+            [sys.executable, files.PACKAGE / "_boot.py", "plugin.watch.spare", scratch], self._signals.stop
         )
+        self._process = self._tree.process
         self._send(plan)
 
     def can_run(self, changed: Collection[Path]) -> bool:
@@ -67,26 +62,17 @@ class Spare:
 
     def stop(self) -> None:
         self._close_input()
-        try:
-            self._process.send_signal(STOP_SIGNAL)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_SECONDS_TO_CLEAN_UP)
-        finally:
-            self._process.kill()
-            if os.name == "posix":
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+        self._tree.stop(_SECONDS_TO_CLEAN_UP)
 
     def _send(self, message: object) -> None:
         assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
     def _close_input(self) -> None:
         assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             self._process.stdin.close()
 
 

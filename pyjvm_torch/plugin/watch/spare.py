@@ -7,31 +7,24 @@ import gc
 import importlib
 import os
 import pickle
-import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import pytest
 
-from pyjvm_torch import jvm
+from pyjvm_torch import jvm, platforms
 from pyjvm_torch.plugin import warmup
 from pyjvm_torch.plugin.watch.hooks import Hooks
 from pyjvm_torch.plugin.watch.imports import Imports
-from pyjvm_torch.plugin.watch.messages import STOP_SIGNAL, Signals, WarmUp
-from pyjvm_torch.processes import die_with_parent
+from pyjvm_torch.plugin.watch.messages import Signals, WarmUp
 
 
 def main(scratch: str) -> None:
-    die_with_parent()
-    # So that pytest tears its fixtures down when the loop ends a run.
-    signal.signal(STOP_SIGNAL, signal.default_int_handler)
-    with contextlib.suppress(EOFError, KeyboardInterrupt):
-        try:
-            _serve(Signals.within(Path(scratch)))
-        finally:
-            # The loop closes the pipe and sends the signal at once, and one of them is enough.
-            signal.signal(STOP_SIGNAL, signal.SIG_IGN)
+    signals = Signals.within(Path(scratch))
+    # The loop ends a run by a KeyboardInterrupt, so that pytest tears its fixtures down.
+    with contextlib.suppress(EOFError, KeyboardInterrupt), platforms.stop_when_asked(signals.stop):
+        _serve(signals)
 
 
 def _serve(signals: Signals) -> None:

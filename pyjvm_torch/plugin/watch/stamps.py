@@ -7,6 +7,8 @@ from os.path import isdir
 from pathlib import Path
 from typing import NamedTuple
 
+from pyjvm_torch import platforms
+
 
 class Stamp(NamedTuple):
     changed_at: int
@@ -29,4 +31,4 @@ def stamp_of(path: str | Path) -> Stamp | None:
         status = os.stat(path)  # noqa: PTH116 - a Path for each of thousands of files doubles the time.
     except (OSError, ValueError):
         return None
-    return Stamp(status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)
+    return Stamp(platforms.changed_at(status), status.st_mtime_ns, status.st_size, status.st_ino)

@@ -84,9 +84,12 @@ class ChannelErrors:
             elif size > 1:
                 sums.add(terms)
 
-    def worst(self) -> Channel:
-        """The channel with the largest error. Those with fewer than `FEWEST_VALUES` count only together."""
-        candidates = [sums.worst() for sums in self._judged(FEWEST_VALUES)]
+    def worst(self, least_spread: float = 0.0) -> Channel:
+        """The channel with the largest error. Those with fewer than `FEWEST_VALUES` count only together.
+
+        No error is divided by less than `least_spread`, which can excuse channels of mere rounding noise.
+        """
+        candidates = [sums.worst(least_spread) for sums in self._judged(FEWEST_VALUES)]
         return max(candidates, key=lambda channel: channel.error)
 
     def whole(self) -> Channel:
@@ -162,12 +165,13 @@ class _Sums:
             self.lowest = np.fmin(self.lowest, np.fmin.reduce(actual, (0, 2)))
             self.highest = np.fmax(self.highest, np.fmax.reduce(actual, (0, 2)))
 
-    def errors(self) -> _Floats:
-        errors: _Floats = np.sqrt(self.squared_differences / np.maximum(self.count, 1)) / self._scales()
+    def errors(self, least_spread: float = 0.0) -> _Floats:
+        scales = np.maximum(self._scales(), least_spread)
+        errors: _Floats = np.sqrt(self.squared_differences / np.maximum(self.count, 1)) / scales
         return np.where(np.isnan(errors), np.inf, errors)
 
-    def worst(self) -> Channel:
-        errors = self.errors()
+    def worst(self, least_spread: float = 0.0) -> Channel:
+        errors = self.errors(least_spread)
         return self._channel(int(errors.argmax()), errors, self._became_constant(errors))
 
     def dead(self) -> list[Channel]:

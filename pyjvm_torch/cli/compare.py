@@ -39,6 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="takes the path of each file in the folder, and returns that call's inputs",
     )
     parser.add_argument(
+        "--postprocess",
+        type=_function_name,
+        metavar="FILE.py:FUNCTION",
+        help="takes each call's result, and returns what the app decides: classes, text or detections",
+    )
+    parser.add_argument("--no-labels", action="store_true", help="use no labels, not even the subfolders")
+    parser.add_argument(
         "--method", default="forward", metavar="M", help="the method to call (default: forward)"
     )
     options.add_target(parser, default=None)
@@ -86,11 +93,14 @@ def run(args: argparse.Namespace) -> int:
     # What the user's function prints must not end up in the JSON.
     with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as stack:
         preprocess = stack.enter_context(_imported(*args.preprocess)) if args.preprocess else None
+        postprocess = stack.enter_context(_imported(*args.postprocess)) if args.postprocess else None
         report = compare_models(
             args.old,
             args.new,
             _yielded_by(*function.groups()) if function else args.data,
             preprocess=preprocess,
+            postprocess=postprocess,
+            labels=not args.no_labels,
             method=args.method,
             target=args.target,
             new_target=args.new_target,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,15 +15,17 @@ from pyjvm_torch.comparing.data.folders import Preprocess
 from pyjvm_torch.comparing.data.labels import ClassNames
 from pyjvm_torch.comparing.data.opening import Data, open_data
 from pyjvm_torch.comparing.data.samples import as_entry, in_export_form
-from pyjvm_torch.comparing.measures.changes import Change, file_changes
+from pyjvm_torch.comparing.measures.changes import Change, app_methods, file_changes
 from pyjvm_torch.comparing.measures.cost import Cost, Pair, loading_costs
+from pyjvm_torch.comparing.measures.decisions import Decisions, Postprocess
 from pyjvm_torch.comparing.measures.gate import LIMITS, Gate
+from pyjvm_torch.comparing.measures.labelling import check_labels
 from pyjvm_torch.comparing.measures.layers import layers_of
 from pyjvm_torch.comparing.measures.measurements import ModelInfo
 from pyjvm_torch.comparing.measures.results import ClassAxis, Results
 from pyjvm_torch.comparing.report.forms import Report
 from pyjvm_torch.comparing.running import Model, Run
-from pyjvm_torch.comparing.sides import FileSide, side_for
+from pyjvm_torch.comparing.sides import FileSide, Side, side_for
 from pyjvm_torch.comparing.spelling import option
 from pyjvm_torch.errors import ParityError, UsageError
 from pyjvm_torch.modelfile import PathLike
@@ -35,6 +38,8 @@ def compare_models(
     data: Data,
     *,
     preprocess: Preprocess | None = None,
+    postprocess: Postprocess | None = None,
+    labels: bool = True,
     method: str = "forward",
     target: str | Target | None = None,
     new_target: str | Target | None = None,
@@ -51,11 +56,12 @@ def compare_models(
 
     Each model is a file, which runs through Java, or a module. ``data`` is a folder, a CSV file, a golden,
     an iterable of calls, a function that yields them, or any inputs that ``export`` takes. ``preprocess``
-    turns the path of each file in a folder into a call. ``layers`` is the number of calls on which the
-    layers are compared too. ``thresholds``, such as ``min_agreement``, decide the report's ``ok``.
+    turns the path of each file in a folder into a call, and ``postprocess`` a call's result into what the app
+    decides. ``layers`` is the number of calls on which the layers are compared too. The report is ``ok`` if
+    no part of the results is lost, and it meets the ``thresholds``, such as ``min_agreement``.
     """
     gate = Gate(**thresholds)
-    _check_options(top_k, layers, class_axis)
+    _check_options(top_k, layers, class_axis, postprocess)
     by_route(tolerance)
     chosen = Runtime.parse(runtime or jvm.setting("runtime"))
     before, after = side_for(old, target, chosen), side_for(new, new_target or target, chosen)
@@ -64,19 +70,29 @@ def compare_models(
         before.name, after.name = f"{before.name} (old)", f"{after.name} (new)"
     names = before.class_names() or after.class_names()
     data = data() if callable(data) and not isinstance(data, Iterable) else data
-    source = open_data(in_export_form(data, method, before) or data, preprocess, ClassNames(names))
+    classes = ClassNames(names, allows_others=bool(postprocess)) if labels else None
+    source = open_data(in_export_form(data, method, before) or data, preprocess, classes)
     places = ClassNames(names).places_in(ClassNames(after.class_names()))
     results = Results(top_k, class_axis, before.is_flat or after.is_flat, bool(two_files), names, places)
+    results.sorted_subfolders = source.sorted_subfolders
+    if postprocess:
+        results.decisions = Decisions(postprocess, ClassNames(source.sorted_subfolders or names))
+        results.decided_method = method
     with tqdm(
         source.items, "comparing", source.total, False, unit="call", disable=None if progress else True
     ) as bar:
         entries = (as_entry(item, number, method, before) for number, item in enumerate(bar, start=1))
+        entries = entries if labels else (each._replace(label=None) for each in entries)
         with before.loaded() as call_old, after.loaded() as call_new:
-            run = Run(Model(before.name, call_old), Model(after.name, call_new), results, tolerance)
+            check = functools.partial(check_labels, results)
+            run = Run(Model(before.name, call_old), Model(after.name, call_new), results, tolerance, check)
             first, refusal = run.through(entries, keep=max(layers, 1), read_ahead=source.may_read_ahead)
             times = run.call_times(first[0]) if cost and not refusal else None
-    if results.has_wrong_label and not source.guesses_labels:
-        raise UsageError(f"The labels fit no output. {results.label_fault}", "Correct that label.")
+    if postprocess and method not in results.methods and not refusal:
+        raise UsageError(
+            f"{option('postprocess')} is for the results of {method}, which the data never calls.",
+            f"Name the method with {option('method')}.",
+        )
     if isinstance(class_axis, Mapping) and not refusal:
         _check_outputs_exist(class_axis, results)
 
@@ -88,15 +104,16 @@ def compare_models(
         if times:
             load_time, peak_memory = loading_costs(*two_files, first[0])
             costs = costs._replace(load_time=load_time, peak_memory=peak_memory)
-    infos = [ModelInfo(each.name, each.runs_on) for each in (before, after)]
+    infos = ModelInfo(before.name, before.runs_on), ModelInfo(after.name, after.runs_on)
     drift = layers_of(before, after, first[:layers])
-    return Report(infos[0], infos[1], results, changes, drift, costs, gate, refusal, source.notes)
+    not_compared = () if refusal else _other_methods(before, after, results.methods)
+    return Report(*infos, results, changes, drift, costs, gate, refusal, source.notes, not_compared)
 
 
 def assert_models_agree(
     old: PathLike | nn.Module, new: PathLike | nn.Module, data: Data, **options: Any
 ) -> Report:
-    """Raise ParityError, with the report, if a threshold is missed or the Java signature breaks.
+    """Raise ParityError, with the report, if the report is not ``ok``.
 
     It takes the options of ``compare_models``. With no threshold on the results, agreement must be whole.
     """
@@ -112,7 +129,19 @@ def assert_models_agree(
     return report
 
 
-def _check_options(top_k: Any, layers: Any, class_axis: Any) -> None:
+def _other_methods(old: Side, new: Side, called: set[str]) -> tuple[str, ...]:
+    """Those that both models have. Only a file tells which methods are meant for an app."""
+    names = (name for side in (old, new) if isinstance(side, FileSide) for name in app_methods(side.file))
+    return tuple(sorted({name for name in names if old.has_method(name) and new.has_method(name)} - called))
+
+
+def _check_options(top_k: Any, layers: Any, class_axis: Any, postprocess: Any) -> None:
+    if postprocess is not None and not callable(postprocess):
+        raise UsageError(f"{option('postprocess')} is no function.", "Give one that takes a call's result.")
+    if postprocess and class_axis != "auto":
+        raise UsageError(
+            f"{option('class_axis')} and {option('postprocess')} both say what the results mean.", "Give one."
+        )
     for name, value, least in [("top_k", top_k, 1), ("layers", layers, 0)]:
         if not isinstance(value, int) or value < least:
             raise UsageError(

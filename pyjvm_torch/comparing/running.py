@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,6 +47,8 @@ class Run:
     results: Results
     # It takes the place of the entries' own.
     tolerance: Tolerances
+    # Looks at the results so far, and may end the run with an error.
+    after_each_batch: Callable[[], None]
 
     def through(
         self, entries: Iterator[Entry], keep: int, read_ahead: bool
@@ -64,6 +66,7 @@ class Run:
                 self.results.add(
                     entry.name, old, new, rules, entry.label, method=entry.method, inputs=entry.inputs
                 )
+            self.after_each_batch()
             first += batch[: min(len(actual), keep - len(first))]
             if refusal:
                 return first, refusal

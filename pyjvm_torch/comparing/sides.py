@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +16,7 @@ from pyjvm_torch.calls import keywords as by_keyword
 from pyjvm_torch.calls.call import Example
 from pyjvm_torch.calls.inputs import calls_of_file, calls_of_module
 from pyjvm_torch.calls.runners import arguments_for, java_runner, method_of, module_runner
+from pyjvm_torch.comparing.data.labels import class_names_in
 from pyjvm_torch.errors import Error, JavaError, UsageError
 from pyjvm_torch.findings import Refusal
 from pyjvm_torch.parity.isolation import isolated, private_copy
@@ -26,7 +25,6 @@ from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.values.nested import copied
 
 Keywords = Mapping[str, Any]
-_LARGEST_CLASS_LIST = 10 << 20
 
 
 class Caller(Protocol):
@@ -88,15 +86,7 @@ class FileSide:
         return File(self.path, self.file)
 
     def class_names(self) -> list[str]:
-        """From an extra file such as labels.txt: a name on each line, or a JSON list."""
-        extra_files = self.file.extra_files
-        for name in (name for name in extra_files if re.search("label|class", name, re.IGNORECASE)):
-            if len(content := extra_files[name]) < _LARGEST_CLASS_LIST:
-                text = content.decode("utf-8-sig", errors="replace")
-                with contextlib.suppress(ValueError, RecursionError):
-                    return list(map(str, names)) if isinstance(names := json.loads(text), list) else []
-                return text.rstrip().splitlines()
-        return []
+        return class_names_in(self.file.extra_files)
 
 
 class EagerSide:

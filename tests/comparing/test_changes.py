@@ -70,6 +70,31 @@ def test_a_method_that_pytorch_added_may_go(tmp_path):
     assert report.ok and [each.text for each in report.changes] == ["The method __len__ is gone."]
 
 
+def test_a_method_that_the_data_never_calls_is_named(tmp_path):
+    old, new = (
+        scripted(method("x") + method("x", "decode", result), tmp_path / f"{len(result)}.ptl", {"v": "1"})
+        for result in ("x", "-x")
+    )
+    report = results_of(old, new, [X], min_agreement=1)
+    assert str(report).splitlines()[0].endswith("Not compared: decode.")
+    assert report.to_json()["methods_not_compared"] == ["decode"] and "Nothing." not in str(report)
+    report = results_of(old, new, {"forward": X, "decode": X}, min_agreement=1)
+    assert not report.ok and not report.not_compared
+
+
+def test_class_names_by_number_that_moved(tmp_path):
+    old, new = (
+        scripted(
+            method("x"),
+            tmp_path / f"{names}.ptl",
+            {"config.json": json.dumps({"id2label": dict(enumerate(names))})},
+        )
+        for names in ("abc", "cba")
+    )
+    report = results_of(old, new, [X])
+    assert report.agreement == 0 and "class a was number 0, and is now 2" in str(report) and not report.ok
+
+
 def test_a_memory_format_and_a_refused_input(tmp_path):
     old = scripted(method("x", result="x + 1"), tmp_path / "a.ptl")
     last = scripted(method("x", result="(x + 1).contiguous(memory_format=2)"), tmp_path / "b.ptl")

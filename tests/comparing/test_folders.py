@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from pyjvm_torch import UsageError
-from pyjvm_torch.comparing.data.labels import ClassNames
+from pyjvm_torch.comparing.data.labels import ClassNames, class_names_in
 from pyjvm_torch.comparing.data.opening import open_data
 from tests.comparing.support import results_of
 
@@ -67,15 +67,75 @@ def test_subfolders_give_labels(tmp_path):
         "Sea_Lion/more/2.jpg": 3,
         "dog/1.jpg": 0,
     }
-    assert set(labels_in(tmp_path, list("abcd")).values()) == {None}
     with pytest.raises(UsageError, match="subfolder Sea_Lion.*none of the model's classes"):
         labels_in(tmp_path, ["dog", "seal"])
 
 
-def test_subfolders_that_are_no_classes_are_no_fault(tmp_path):
-    write(tmp_path, "a/1", "b/1", "c/1")
-    report = results_of(abs, abs, tmp_path, preprocess=lambda _: torch.ones(1, 2), min_agreement=1)
-    assert report.ok and report.accuracy is None and "labels were not used" in str(report)
+def by_folders(folder, names, old=abs, new=abs, **options):
+    """Twelve classes. The files in the subfolder with the key `n` have the class `n`."""
+    write(folder, *(f"{name}/{number}.{copy}" for number, name in names.items() for copy in range(2)))
+    return results_of(old, new, folder, preprocess=lambda path: torch.eye(12)[[int(path.stem)]], **options)
+
+
+LETTERS = dict(enumerate("abcdefghijkl"))
+NO_D = {number: name for number, name in LETTERS.items() if name != "d"}
+
+
+def letter(result):
+    return LETTERS[int(result.argmax())].upper()
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (LETTERS, {}),
+        ({number: number for number in range(12)}, {}),
+        ({2: "002", 10: "010"}, {}),
+        (LETTERS, {"postprocess": torch.argmax}),
+        (NO_D, {"postprocess": letter}),
+    ],
+)
+def test_subfolders_that_tell_their_classes(tmp_path, names, options):
+    assert by_folders(tmp_path, names, **options).accuracy == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "cause"),
+    [
+        (NO_D, {}, "11 subfolders .* 12 classes"),
+        (NO_D, {"postprocess": torch.argmax}, "11 subfolders .* 12 classes"),
+        (LETTERS, {"old": torch.argmax, "new": torch.argmax}, "unknown number of classes"),
+        ({number: number + 1 for number in range(12)}, {}, "12/11.0 is 12, .* from 0 to 11"),
+    ],
+)
+def test_subfolders_that_do_not_are_refused_unless_they_are_no_labels(tmp_path, names, options, cause):
+    with pytest.raises(UsageError, match=f"{cause}.*labels=False"):
+        by_folders(tmp_path, names, **options)
+    assert by_folders(tmp_path, names, labels=False, **options).accuracy is None
+
+
+def test_sorted_subfolders_label_only_an_output_with_as_many_classes(tmp_path):
+    def model(x):
+        return x, torch.ones(1, 11)
+
+    report = by_folders(tmp_path, NO_D, model, lambda x: model(2 * x), max_accuracy_drop=0.5)
+    assert "not measured" in report.failures[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("labels.txt", "cat\r\ndog\r\n"),
+        ("classes.json", '["cat", "dog"]'),
+        ("classes.json", '{"1": "dog", "0": "cat"}'),
+        ("labels.json", '{"dog": 1, "cat": 0}'),
+        ("config.json", '{"num_labels": 2, "id2label": {"0": "cat", "1": "dog"}}'),
+        ("config.txt", '{"shape": [1, 3], "names": {"0": "cat", "1": "dog"}}'),
+    ],
+)
+def test_class_names_in_an_extra_file(name, content):
+    others = {"classifier.json": b'{"version": 1}', "mean.json": b"[1, 2]"}
+    assert class_names_in(others | {name: content.encode()}) == ["cat", "dog"]
 
 
 @pytest.mark.parametrize(

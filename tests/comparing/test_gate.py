@@ -162,7 +162,7 @@ FAILS = {
     ),
     "unrelated embeddings": (embedding(WIDE), embedding(OTHER_WIDE), DATA, WHOLE, "min_cosine"),
     "scaled values": (scores, lambda x: 3 * scores(x), DATA, WHOLE, "class_axis=1"),
-    "a lost softmax": (lambda x: scores(x).softmax(1), scores, DATA, WHOLE, "not close"),
+    "a lost softmax": (lambda x: scores(x).softmax(1), scores, DATA, WHOLE, "breaks"),
     "small shares": (lambda x: x[:, :1].sigmoid() / 3, lambda x: x[:, 1:2].sigmoid() / 3, DATA, WHOLE, ""),
     "one number": (lambda x: x[:, :1], lambda x: 1.1 * x[:, :1], DATA, WHOLE, "agreement is 0"),
     "boxes beside labelled scores": (
@@ -246,7 +246,7 @@ FAILS = {
 @pytest.mark.parametrize(("old", "new", "data", "gate", "cause"), FAILS.values(), ids=FAILS)
 def test_it_fails(old, new, data, gate, cause):
     failures = results_of(old, new, data, **gate).failures
-    assert failures and cause in failures[0] and "--" not in failures[0]
+    assert any(cause in each for each in failures) and "--" not in "".join(failures)
 
 
 def maps(x):
@@ -409,5 +409,5 @@ def test_the_headline_of_close_embeddings_gives_their_cosine(gate):
 
 
 def test_the_headline_of_an_accuracy_gate():
-    report = results_of(scores, lambda x: -scores(x), LABELLED, **ACCURACY)
-    assert str(report).startswith("Function has an accuracy of 0%, and Function of 100% (60 calls).")
+    report = results_of(scores, on_one_call(scores, lambda x: -scores(x)), LABELLED, **ACCURACY)
+    assert str(report).startswith("Function has an accuracy of 98.3%, and Function of 100% (60 calls).")

@@ -31,7 +31,26 @@ def test_it_stands_alone_and_names_stay_text(page):
     assert "<script" not in text and "<img src=x" not in text and "http" not in text.replace("http-equiv", "")
     charts = re.findall('src="data:image/svg\\+xml;base64,([^"]+)"', text)
     assert len(charts) == 2 and text.count("data:image/png") == 8
-    assert "$\\bad{$.head" in "".join(ElementTree.fromstring(base64.b64decode(charts[0])).itertext())
+    assert "$\\bad{$.head" in "".join(ElementTree.fromstring(base64.b64decode(charts[1])).itertext())
+
+
+def test_both_models_boxes_are_drawn():
+    def decide(result):
+        return {"boxes": result[0], "labels": [HOSTILE, "dog"], "scores": [0.9, 0.8]}
+
+    boxes = torch.tensor([[[0.0, 0, 8, 8], [8, 4, 16, 8]]])
+    moved = boxes + torch.tensor([[8.0], [0]])
+    page = results_of(lambda _: boxes, lambda _: moved, PICTURES[:1], postprocess=decide).to_html()
+    drawn = re.findall(
+        r'class="box ([a-z ]+)"[^>]*left: (\d+).*?top: (\d+).*?width: (\d+).*?height: (\d+)', page
+    )
+    assert sorted(drawn) == [
+        ("new", "50", "50", "50", "50"),
+        ("new kept", "50", "25", "50", "25"),
+        ("old", "0", "0", "50", "50"),
+        ("old kept", "50", "25", "50", "25"),
+    ]
+    assert "1 kept, 1 lost, 1 new" in page and "<img src=x" not in page
 
 
 def test_a_page_with_nothing_to_draw():

@@ -55,7 +55,8 @@ def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in _ARRAY_SUFFIXES
 
 
-def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.ClassNames) -> Source:
+def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.ClassNames | None) -> Source:
+    """Without ``classes``, it gives no labels."""
     found = list(files.walk(folder, _is_data))
     table = next(
         (path for path in found if path.parent == folder and path.name.lower() == _LABELS_FILE), None
@@ -69,13 +70,14 @@ def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.Cla
     if not paths:
         raise _needs_preprocessing(folder, others)
     names = sorted((path.relative_to(folder).as_posix() for path in paths), key=_in_order)
-    if table:
-        label_of, note = labels.from_table(table, names, classes), ""
+    label_of, note, in_order = labels.Subfolders({})
+    if classes and table:
+        label_of = labels.from_table(table, names, classes)
         if unlabelled := sum(label_of.get(name) is None for name in names):
             note = f"{table.name} gives no label to {unlabelled:,} of the {len(names):,} files."
-    else:
+    elif classes:
         subfolders = [each.name for each in folder.iterdir() if each.is_dir() and _is_data(each)]
-        label_of, note = labels.from_subfolders(names, classes, subfolders)
+        label_of, note, in_order = labels.from_subfolders(names, classes, subfolders)
     notes = [note] if note else []
     if left_out := len(others) - len(paths):
         notes.append(
@@ -83,12 +85,12 @@ def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.Cla
         )
     samples = (read_file(folder / name, name, preprocess, label_of.get(name)) for name in names)
     return Source(
-        filter(None, samples), len(names), tuple(notes), guesses_labels=not table, may_read_ahead=True
+        filter(None, samples), len(names), tuple(notes), sorted_subfolders=in_order, may_read_ahead=True
     )
 
 
 def read_file(
-    path: Path, name: str, preprocess: Preprocess | None, label: int | None = None
+    path: Path, name: str, preprocess: Preprocess | None, label: labels.Label = None
 ) -> Sample | None:
     """None for a file that the user's function passes over."""
     if preprocess is None:

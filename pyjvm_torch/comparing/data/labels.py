@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import collections
+import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from pyjvm_torch.comparing.data.tables import Table, label_rows
 from pyjvm_torch.errors import UsageError
@@ -16,22 +18,37 @@ from pyjvm_torch.findings import listing
 _NUMBER = re.compile(r"[0-9]{1,9}(?:[.,][0-9]*)?(?:[eE]\+?0?[0-8])?")
 _TRUTH = {"false": 0, "true": 1}
 _SHOWN = 5
+_NAMES_CLASSES = re.compile("label|class", re.IGNORECASE)
+_LARGEST_CLASS_LIST = 10 << 20
+
+Label = int | str | None
+
+
+class Subfolders(NamedTuple):
+    """The labels that a folder's subfolders give."""
+
+    labels: dict[str, Label]
+    # A sentence on how they were found.
+    note: str = ""
+    # All of them, if only their order gives their classes. That holds only if the model has as many.
+    in_order: tuple[str, ...] = ()
 
 
 class ClassNames:
     """A model's names for its classes, which match whatever their letter case, spaces and underscores."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
+    def __init__(self, names: Sequence[str], *, allows_others: bool = False) -> None:
+        """With ``allows_others``, a label may be any text, since the user's function may return that."""
+        self.names, self._allows_others = names, allows_others
         self._numbers = collections.defaultdict(list)
         for number, name in enumerate(names):
-            self._numbers[_folded(name)].append(number)
+            self._numbers[folded(name)].append(number)
 
     def __contains__(self, name: str) -> bool:
-        return _folded(name) in self._numbers
+        return folded(name) in self._numbers
 
     def number_of(self, name: str, place: str) -> int:
-        numbers = self._numbers.get(_folded(name), [])
+        numbers = self._numbers.get(folded(name), [])
         if len(numbers) == 1:
             return numbers[0]
         if numbers:
@@ -46,35 +63,66 @@ class ClassNames:
         """Each class's number among the new names, or nothing if none has moved. A class may be renamed."""
 
         def place(number: int, name: str) -> int | None:
-            if found := new._numbers.get(_folded(name)):
-                same = self._numbers[_folded(name)]
+            if found := new._numbers.get(folded(name)):
+                same = self._numbers[folded(name)]
                 return found[min(same.index(number), len(found) - 1)]
             return number if number < len(new.names) and new.names[number] not in self else None
 
         places = [place(number, name) for number, name in enumerate(self.names)]
         return places if any(each not in (number, None) for number, each in enumerate(places)) else []
 
-    def label_in(self, cell: str, place: str) -> int | None:
+    def label_in(self, cell: str, place: str) -> Label:
         if _NUMBER.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
             return int(number)
         if cell not in self and cell.lower() in _TRUTH:
             return _TRUTH[cell.lower()]
+        if cell not in self and self._allows_others:
+            return cell or None
         return self.number_of(cell, place) if cell else None
 
 
-def from_table(path: Path, files: Sequence[str], classes: ClassNames) -> dict[str, int | None]:
+def class_names_in(extra_files: Mapping[str, bytes]) -> list[str]:
+    """From a file such as labels.txt, or from a key such as ``id2label`` in any file of JSON."""
+    for name, content in extra_files.items():
+        if len(content) > _LARGEST_CLASS_LIST:
+            continue
+        text, is_named_so = content.decode("utf-8-sig", errors="replace"), _NAMES_CLASSES.search(name)
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            value = text.rstrip().splitlines() if is_named_so else None
+        parts = value.items() if isinstance(value, dict) else ()
+        candidates = [each for key, each in parts if _NAMES_CLASSES.search(key) or key == "names"]
+        for names in filter(None, map(_names_by_number, [*candidates, value if is_named_so else None])):
+            return names
+    return []
+
+
+def _names_by_number(value: object) -> list[str]:
+    """From a list of names, or a dict from each number to its name or the other way."""
+    if isinstance(value, list):
+        return list(map(str, value))
+    if not isinstance(value, dict):
+        return []
+    for names in (value, {str(number): name for name, number in value.items()}):
+        if names.keys() == set(map(str, range(len(value)))):
+            return [str(names[str(number)]) for number in range(len(value))]
+    return []
+
+
+def from_table(path: Path, files: Sequence[str], classes: ClassNames) -> dict[str, Label]:
     """By the files' paths in their folder. A row may leave out a file's suffix, or a folder."""
     named = collections.defaultdict(set)
     for file in map(PurePosixPath, files):
         for spelling in (file, file.with_suffix(""), file.name, file.stem):
-            named[_folded(str(spelling))].add(str(file))
+            named[folded(str(spelling))].add(str(file))
     exact = set(files)
 
     def files_named(cell: str) -> set[str]:
         name = str(PurePosixPath(cell.replace("\\", "/")))
-        return {name} if name in exact else named[_folded(name)]
+        return {name} if name in exact else named[folded(name)]
 
-    labels: dict[str, int | None] = {}
+    labels: dict[str, Label] = {}
     table = Table(path)
     for line, name, label in label_rows(table, lambda cell: bool(files_named(cell))):
         if len(found := files_named(name)) > 1:
@@ -88,27 +136,28 @@ def from_table(path: Path, files: Sequence[str], classes: ClassNames) -> dict[st
     return labels
 
 
-def from_subfolders(
-    files: Sequence[str], classes: ClassNames, subfolders: Sequence[str]
-) -> tuple[dict[str, int | None], str]:
-    """The labels, and a sentence on how they were found. Empty subfolders count, as in torchvision."""
+def from_subfolders(files: Sequence[str], classes: ClassNames, subfolders: Sequence[str]) -> Subfolders:
+    """Empty subfolders count, as in torchvision."""
     homes = {file: file.partition("/")[0] for file in files if "/" in file}
     used = sorted(set(homes.values()))
+    in_order: tuple[str, ...] = ()
     if any(each in classes for each in used):
         numbers = {each: classes.number_of(each, f"The subfolder {each}") for each in used}
         note = "Each subfolder's name is its files' label, by the model's class names."
     elif len(used) < 2:
-        return {}, ""
-    elif classes.names and len(classes.names) != len(subfolders):
-        return {}, "The subfolders give no labels, since their names are not those of the model's classes."
+        return Subfolders({})
+    elif all(re.fullmatch("[0-9]{1,9}", each) for each in used):
+        numbers = {each: int(each) for each in used}
+        note = "Each subfolder's name is the number of its files' class."
     else:
-        numbers = {name: number for number, name in enumerate(sorted(subfolders))}
+        in_order = tuple(sorted(subfolders))
+        numbers = {name: number for number, name in enumerate(in_order)}
         shown = ", ".join(f"{name} is {numbers[name]}" for name in used[:_SHOWN])
         rest = ", and so on" if used[_SHOWN:] else ""
         note = f"The subfolders give the labels, in sorted order: {shown}{rest}."
-    return {file: numbers[home] for file, home in homes.items()}, note
+    return Subfolders({file: numbers[home] for file, home in homes.items()}, note, in_order)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """macOS stores an accent apart from its letter."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()

@@ -22,7 +22,8 @@ _KINDS = "a folder with a file for each call, a .csv, a golden, or a function th
 Data = Any
 
 
-def open_data(data: Data, preprocess: folders.Preprocess | None, classes: ClassNames) -> Source:
+def open_data(data: Data, preprocess: folders.Preprocess | None, classes: ClassNames | None) -> Source:
+    """Without ``classes``, the labels of folders and tables are not read."""
     if preprocess is not None and not callable(preprocess):
         raise UsageError(f"{option('preprocess')} is no function.", "Give one that takes a file's path.")
     if isinstance(data, (str, os.PathLike)):
@@ -34,7 +35,7 @@ def open_data(data: Data, preprocess: folders.Preprocess | None, classes: ClassN
     return Source(iter(data), len(data) if isinstance(data, Sized) else None)
 
 
-def _open_path(path: Path, preprocess: folders.Preprocess | None, classes: ClassNames) -> Source:
+def _open_path(path: Path, preprocess: folders.Preprocess | None, classes: ClassNames | None) -> Source:
     if path.is_dir():
         return folders.open_folder(path, preprocess, classes)
     if not path.is_file():
@@ -45,7 +46,7 @@ def _open_path(path: Path, preprocess: folders.Preprocess | None, classes: Class
         return Source(_golden(path))
     table = NumberTable(path)
     samples = (
-        Sample((numbers,), classes.label_in(label, f"{path}:{line}"), f"{path.name}:{line}")
+        Sample((numbers,), classes and classes.label_in(label, f"{path}:{line}"), f"{path.name}:{line}")
         for line, numbers, label in table
     )
     return Source(samples, table.count)

@@ -38,8 +38,8 @@ class Source(NamedTuple):
     total: int | None = None
     # Sentences for the report.
     notes: tuple[str, ...] = ()
-    # Subfolders need not be classes, so it is no fault if their labels fit no output.
-    guesses_labels: bool = False
+    # Those whose order gives the labels, which is right only if the model has as many classes.
+    sorted_subfolders: tuple[str, ...] = ()
     # A user's own iterable is read only as far as the calls have come.
     may_read_ahead: bool = False
 

@@ -37,6 +37,13 @@ def file_changes(old: modelfile.File, new: modelfile.File) -> Iterator[Change]:
     yield from _extra_files(old, new)
 
 
+def app_methods(file: modelfile.File) -> list[str]:
+    """The methods that an app may call for a result."""
+    return [
+        name for name in file.methods if name not in file.extra_files and not _ADDED_BY_PYTORCH.search(name)
+    ]
+
+
 def _extra_files(old: modelfile.ModelFile, new: modelfile.ModelFile) -> Iterator[Change]:
     before, after = old.extra_files, new.extra_files
     for name in dict.fromkeys([*before, *after]):

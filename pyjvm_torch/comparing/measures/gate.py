@@ -19,9 +19,10 @@ def _limit(text: str, low: float = 0, high: float = math.inf) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Gate:
-    min_agreement: float | None = _limit("the least agreement of any output, from 0 to 1", 0, 1)
+    min_agreement: float | None = _limit("the least agreement of the decisions or of any output", 0, 1)
     min_cosine: float | None = _limit("the least cosine of any output, on any row of a batch", -1, 1)
     max_error: float | None = _limit("the largest error of any value")
+    max_channel_error: float | None = _limit("the largest error of any channel, relative to its spread")
     max_accuracy_drop: float | None = _limit("how far accuracy may fall: 0.01 is one point", -1, 1)
     max_size_ratio: float | None = _limit("the largest file size, as a multiple of the old one")
     max_time_ratio: float | None = _limit("the longest call time, as a multiple of the old one")
@@ -39,7 +40,7 @@ class Gate:
     @property
     def judges_values(self) -> bool:
         """Whether it has a threshold that holds for every output."""
-        return (self.min_agreement, self.min_cosine, self.max_error) != (None, None, None)
+        return {self.min_agreement, self.min_cosine, self.max_error, self.max_channel_error} != {None}
 
     def missed(self, measured: dict[str, float | None]) -> Iterator[tuple[str, str]]:
         """Each threshold that is missed or was not measured: its name, and a sentence."""

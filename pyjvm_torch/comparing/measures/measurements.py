@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pyjvm_torch.comparing.measures.agreement import Agreement
 from pyjvm_torch.comparing.measures.changes import Change
 from pyjvm_torch.comparing.measures.cost import Cost, Pair
+from pyjvm_torch.comparing.measures.decisions import Decisions
 from pyjvm_torch.comparing.measures.gate import Gate
+from pyjvm_torch.comparing.measures.labelling import LabelUse, label_use
 from pyjvm_torch.comparing.measures.layers import Layers
 from pyjvm_torch.comparing.measures.outputs import Output
 from pyjvm_torch.comparing.measures.results import Results
@@ -17,6 +22,16 @@ from pyjvm_torch.parity.layers import Layer
 class ModelInfo(NamedTuple):
     name: str
     runs_on: str
+
+
+class Decided(NamedTuple):
+    """The user's decisions, or the classes of one output."""
+
+    name: str
+    agreement: Agreement
+    class_names: Sequence[str]
+    # None for the user's decisions.
+    output: Output | None = None
 
 
 @dataclass
@@ -32,14 +47,30 @@ class Measurements:
     refusal: str | None = None
     # How the data was read, where that is not plain.
     data_notes: tuple[str, ...] = ()
+    # The methods that an app could call, and the data does not.
+    not_compared: tuple[str, ...] = ()
 
     @property
     def outputs(self) -> list[Output]:
         return self.results.outputs
 
     @property
+    def decisions(self) -> Decisions | None:
+        return self.results.decisions
+
+    @property
+    def decided(self) -> list[Decided]:
+        decisions = self.decisions
+        found = [Decided(decisions.name, decisions, decisions.class_names.names)] if decisions else []
+        for output in self.outputs:
+            if classes := output.classes:
+                has_names = output.has_names or not classes.class_count
+                found.append(Decided(output.name, classes, self.results.class_names * has_names, output))
+        return found
+
+    @property
     def agreement(self) -> float:
-        """That of the output which agrees least: on its top class, or else within tolerance."""
+        """That of the decisions, or of the output which agrees least."""
         return 0.0 if self.refusal else self.results.agreement
 
     @property
@@ -59,16 +90,22 @@ class Measurements:
         return max((each.largest_error for each in self.outputs), default=0.0)
 
     @property
-    def accuracy(self) -> Pair | None:
-        """On the output that the labels fit. If they fit several, on the one that lost most."""
-        readings = (each.reading for each in self.outputs if each.has_labels and each.reading)
-        pairs = (Pair(each.old_right.value or 0.0, each.new_right.value or 0.0) for each in readings)
-        return max(pairs, key=lambda pair: pair.old - pair.new, default=None)
+    def channel_error(self) -> float | None:
+        return max(
+            (each.channel_error for each in self.outputs if each.channel_error is not None), default=None
+        )
 
     @property
-    def accuracy_doubt(self) -> Output | None:
-        """An output on which the accuracy rests, though the labels may have nothing to do with it."""
-        return next((each for each in self.outputs if each.has_labels and not each.accuracy_counts), None)
+    def accuracy(self) -> Pair | None:
+        """Of what the labels belong to. If they belong to several outputs, of the one that lost most."""
+        pairs = (
+            Pair(each.old_right.value or 0.0, each.new_right.value or 0.0) for each in self.labels.owners
+        )
+        return max(pairs, key=lambda pair: pair.old - pair.new, default=None)
+
+    @functools.cached_property
+    def labels(self) -> LabelUse:
+        return label_use(self.results)
 
     @property
     def first_drifting_layer(self) -> Layer | None:

@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from pyjvm_torch.comparing.measures.classes import Axis, Places, Reading, readings_of
-from pyjvm_torch.comparing.measures.tallies import MASK_FILL, Case, Share, WorstCases, same_values
+from pyjvm_torch.comparing.measures.classes import Axis, Places, Reading, class_axis_of, readings_of
+from pyjvm_torch.comparing.measures.parts import LARGEST_USABLE_ERROR, Parts, Trend
+from pyjvm_torch.comparing.measures.scores import ScoreRange
+from pyjvm_torch.comparing.measures.tallies import Case, Share, WorstCases
+from pyjvm_torch.golden.channels import FEWEST_VALUES
 from pyjvm_torch.golden.scales import Array
 
 BINS_PER_DECADE = 32
-# Labels from 0 to 9 are in range for an embedding too, so they must be met more often than by luck.
-_DEVIATIONS_ABOVE_CHANCE = 3
+# With so small a channel error, it does not matter what an output means.
+_SLIGHT_ERROR = LARGEST_USABLE_ERROR / 10
 # A row that is this much shorter than the longest of its batch is rounding noise, and has no direction.
 _NEGLIGIBLE = 1e-6
+_MASK_FILL = 1e9
 
 
 class Output:
@@ -34,21 +38,22 @@ class Output:
         self.has_values = False
         # Calls by the bin of their largest error. Those with no error, or no finite one, are in none.
         self.error_bins: collections.Counter[int] = collections.Counter()
-        # Whether the model's class names, or the labels, belong to this output. Only all outputs tell.
-        self.has_names = self.has_labels = False
+        self.parts = Parts()
+        # Those of its first values.
+        self.sizes: tuple[int, ...] = ()
+        # Whether the model's class names belong to this output. Only all outputs tell.
+        self.has_names = False
+        # Whether the user's function turns it into decisions, which are judged in its place.
+        self.is_postprocessed = False
+        self._holds_floats = False
         self._readings: list[Reading] = []
+        self._old_scores, self._new_scores, self._trend = ScoreRange(), ScoreRange(), Trend()
         self._worst = WorstCases()
 
     @property
-    def reading(self) -> Reading | None:
-        """How classes are read from it, if it holds any."""
-        return next((each for each in self._readings if each.applies(self._is_vouched_for)), None)
-
-    @property
     def classes(self) -> Reading | None:
-        """The reading, if anything speaks for it."""
-        reading = self.reading
-        return reading if reading and (reading.is_likely or self.has_labels or not self.is_guess) else None
+        """How classes are read from it, if it could hold any."""
+        return self._readings[0] if self._readings else None
 
     @property
     def class_axis(self) -> int | None:
@@ -57,62 +62,61 @@ class Output:
     @property
     def is_guess(self) -> bool:
         """Whether only its shape suggests that it holds classes."""
-        return bool(self.reading) and not (self._shows_classes or (self.has_labels and self.follows_labels))
-
-    @property
-    def takes_labels(self) -> bool:
-        return self.reading is not None and self.reading.old_right.whole > 0 and not self.reading.label_fault
+        return bool(self.classes and not (self._shows_classes or self.classes.follows_labels(clearly=True)))
 
     @property
     def follows_labels(self) -> bool:
-        """Whether either model gets more of them right than chance would."""
-        deviations = 0 if self._shows_classes else _DEVIATIONS_ABOVE_CHANCE
-        both = (self.reading.old_right, self.reading.new_right) if self.reading and self.takes_labels else ()
-        return any(each.beats_chance(deviations) for each in both)
-
-    @property
-    def accuracy_counts(self) -> bool:
-        return self.follows_labels or self._wanted_axis != "auto" or self._is_close
+        return bool(self.classes and self.classes.follows_labels(clearly=not self._shows_classes))
 
     @property
     def within_tolerance(self) -> float:
         return self.matches.value or 0.0
 
     @property
+    def channel_error(self) -> float | None:
+        """That of the worst channel. Whole numbers have none, since they may be names."""
+        return self.parts.worst.error if self._holds_floats else None
+
+    @property
     def is_judged_by_class(self) -> bool:
         """A guess counts only where the values are close too, and not against calls within tolerance."""
-        if self.classes is None or (share := self.classes.same_class.value) is None:
+        if self.classes is None or (share := self.classes.same.value) is None:
             return False
-        return not self.is_guess or (self._is_close and share > self.within_tolerance)
+        return not self.is_guess or (share > self.within_tolerance and self._is_close(self.classes))
 
     @property
     def agreement(self) -> float:
-        """The share of rows with the same top class, or else of calls within tolerance."""
+        """The fraction of rows with the same top class, or else of calls within tolerance."""
         if self.classes and self.is_judged_by_class:
-            return self.classes.same_class.value or 0.0
+            return self.classes.same.value or 0.0
         return self.within_tolerance
+
+    @property
+    def change_of_scores(self) -> str | None:
+        return self._old_scores.change_to(self._new_scores, holds_classes=not self.is_guess)
 
     @property
     def worst(self) -> list[Case]:
         return (self.classes.worst if self.classes else self._worst).sorted()
 
     @property
-    def _is_vouched_for(self) -> bool:
-        return self._wanted_axis != "auto" or self.has_names
-
-    @property
     def _shows_classes(self) -> bool:
-        return self._is_vouched_for or bool(self.reading and self.reading.is_evident)
+        is_one_number = not self._holds_floats and math.prod(self.sizes[1:]) == 1
+        return self._wanted_axis != "auto" or self.has_names or self._old_scores.sums_to_1 or is_one_number
 
-    @property
-    def _is_close(self) -> bool:
-        return self.within_tolerance == 1 or bool(self.reading and self.reading.closeness.holds)
+    def _is_close(self, classes: Reading) -> bool:
+        """A top class that never varies, as in a box, is no evidence, so the values must then be closer."""
+        error = math.inf if self.channel_error is None else self.channel_error
+        is_evidence = classes.same.whole >= FEWEST_VALUES and len(classes.by_class.chosen) > 1
+        if is_evidence and math.prod(self.sizes[1:]) > 1:
+            return error <= LARGEST_USABLE_ERROR and not self._trend.is_found
+        return error <= _SLIGHT_ERROR
 
     def add(
         self, name: str, old: Any, new: Any, matches: bool, error: float, label: Any, inputs: Any
     ) -> None:
         before, after = _numbers(old), _numbers(new)
-        if before is not None and before.size and matches and np.isnan(before).all():
+        if before is not None and before.size and matches and _is_all_nan(before):
             self.only_nan += 1
             return
         self.matches.add(matches)
@@ -131,27 +135,51 @@ class Output:
         if before is None:
             self._readings, self.has_values = [], True
             return
+        self.parts.add(before, np.empty(0) if after is None else after)
         if before.size and not self.has_values:
-            self.has_values = True
+            self.has_values, self.sizes, self._holds_floats = True, before.shape, before.dtype.kind == "f"
             # A reading that started now would miss the calls on which only the new model found something.
             if self.matches.whole - self.matches.part == (0 if matches else 1):
-                self._readings = readings_of(before, self._wanted_axis, label, self.top_k, self._places)
-        self._readings = [each for each in self._readings if each.fits(before)]
+                self._readings = self._first_readings(before, after, label)
+        self._add_classes(before, after, label, case)
+
+    def _first_readings(self, old: Array, new: Array | None, label: Any) -> list[Reading]:
+        axis = self._wanted_axis
+        if axis == "auto":
+            axis = class_axis_of(old, new, label) if self._holds_floats else 0
+        if axis is None or (self._holds_floats and not -old.ndim <= axis < old.ndim):
+            return []
+        return readings_of(old, axis, label, self.top_k, self._places)
+
+    def _add_classes(self, old: Array, new: Array | None, label: Any, case: Case) -> None:
+        self._readings = [each for each in self._readings if each.fits(old, label)]
         for reading in self._readings:
-            reading.add(before, after, label, case)
+            reading.add(old, new, label, case)
+        if self.classes and self._holds_floats and new is not None and new.ndim == old.ndim:
+            old_rows, new_rows = self.classes.rows(old), self.classes.rows(new)
+            self._old_scores.add(old_rows)
+            self._new_scores.add(new_rows)
+            if old.shape == new.shape and not self._shows_classes:
+                self._trend.add(old_rows, new_rows)
 
 
 def _numbers(value: Any) -> Array | None:
-    """Bytes are the scores of a quantised model, and so become floats."""
+    """With at least one axis. Bytes are the scores of a quantised model, and so become floats."""
     if isinstance(value, torch.Tensor):
         value = value.dequantize() if value.is_quantized else value.detach().to_dense()
         value = torch.view_as_real(value) if value.is_complex() else value
         is_scores = value.is_floating_point() or value.dtype in (torch.uint8, torch.int8)
-        return np.asarray(value.double() if is_scores else value.long())
+        if value.dtype != torch.float64:
+            value = value.float() if is_scores else value.long()
+        return np.atleast_1d(value.numpy())
     if not isinstance(value, (int, float, list)):
         return None
-    values = np.array(value)
+    values = np.atleast_1d(value)
     return values.astype(np.int64) if values.dtype == bool else values
+
+
+def _is_all_nan(values: Array) -> bool:
+    return bool(np.isnan(values.flat[0]) and np.isnan(values).all())
 
 
 def _cosine(old: Array | None, new: Array | None) -> float | None:
@@ -161,15 +189,18 @@ def _cosine(old: Array | None, new: Array | None) -> float | None:
     """
     if old is None or new is None or old.shape != new.shape or old.dtype.kind != "f" or old.size < 2:
         return None
-    if (same := same_values(old, new)).all():
-        return 1.0
-    # A mask's fill that both have says nothing of their direction.
-    kept = (np.abs(old) < MASK_FILL) | ~same
     rows = len(old) if old.size > len(old) else 1
-    old, new = (np.where(kept, each, 0.0).reshape(rows, -1) for each in (old, new))
+    old, new = old.reshape(rows, -1), new.reshape(rows, -1)
+    if not np.abs(old).max() < _MASK_FILL:
+        # A mask's fill that both have says nothing of their direction.
+        same = (old == new) | (np.isnan(old) & np.isnan(new))
+        old, new = (np.where((np.abs(old) < _MASK_FILL) | ~same, each, 0.0) for each in (old, new))
+    differs = (old != new).any(axis=1)
+    if not differs.any():
+        return 1.0
+    old, new = old.astype(np.float64), new.astype(np.float64)
     with np.errstate(all="ignore"):
-        lengths = np.linalg.norm([old, new], axis=2)
-        cosines = (old * new).sum(axis=1) / lengths[0] / lengths[1]
+        lengths = np.sqrt([np.einsum("ij,ij->i", each, each) for each in (old, new)])
+        cosines = np.einsum("ij,ij->i", old, new) / lengths[0] / lengths[1]
         is_noise = lengths.max(axis=0) < _NEGLIGIBLE * lengths[0].max()
-    differs = ~same.reshape(rows, -1).all(axis=1) & ~is_noise
-    return float(np.where(np.isfinite(cosines), cosines, 0)[differs].min(initial=1))
+    return float(np.where(np.isfinite(cosines), cosines, 0)[differs & ~is_noise].min(initial=1))

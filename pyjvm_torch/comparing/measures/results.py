@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from pyjvm_torch.calls.tolerance import Tolerances, applying_to, by_route
+from pyjvm_torch.calls.tolerance import RTOL_BY_DTYPE, Tolerance, Tolerances, applying_to, by_route
 from pyjvm_torch.comparing.measures.changes import Change
 from pyjvm_torch.comparing.measures.classes import Axis, Places
+from pyjvm_torch.comparing.measures.decisions import Decisions
 from pyjvm_torch.comparing.measures.outputs import Output
 from pyjvm_torch.comparing.measures.tallies import Share
-from pyjvm_torch.comparing.spelling import option
 from pyjvm_torch.golden.comparison import compare, family_of, path_of
 from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.flat import returned, with_leaves
 from pyjvm_torch.values.nested import is_channels_last
 
 # For all outputs, or for some by their names.
 ClassAxis = Axis | Mapping[str, Axis]
 _ABSENT = object()
-# Labels fit each output that gets this share of what the best one gets right, as a second head does.
-_NEARLY_AS_RIGHT = 0.9
 
 
 @dataclass
@@ -36,8 +35,14 @@ class Results:
     class_names: list[str] = field(default_factory=list)
     # Where the new model has the old one's classes, if their names show that some have moved.
     class_places: Places = ()
+    # Those whose order gives the labels, which is right only for an output with as many classes.
+    sorted_subfolders: Sequence[str] = ()
+    # The user's own view of the results of one method.
+    decisions: Decisions | None = None
+    decided_method: str = "forward"
     first_mismatch: str | None = None
     has_labels: bool = False
+    methods: set[str] = field(default_factory=set)
     _matches: Share = field(default_factory=Share)
     _outputs: dict[str, Output] = field(default_factory=dict)
     _forms: dict[str, tuple[_Form, _Form]] = field(default_factory=dict)
@@ -49,49 +54,22 @@ class Results:
 
     @property
     def outputs(self) -> list[Output]:
-        """Each knows whether the class names and the labels are its own, as far as the calls so far tell."""
         outputs = list(self._outputs.values())
         named = [
-            each for each in outputs if each.reading and each.reading.class_count == len(self.class_names)
+            each for each in outputs if each.classes and each.classes.class_count == len(self.class_names)
         ]
         for output in outputs:
             # Names that would fit two outputs show nothing about either.
             output.has_names = named == [output]
-        labelled = _labelled(outputs)
-        for output in outputs:
-            output.has_labels = output in labelled
         return outputs
 
     @property
-    def label_fault(self) -> str | None:
-        """Why the labels fit none of the outputs that could hold classes."""
-        if any(each.takes_labels for each in self.outputs):
-            return None
-        faults = (
-            f"For {each.name}, {each.classes.label_fault}."
-            for each in self.outputs
-            if each.classes and each.classes.label_fault
-        )
-        return next(faults, None)
-
-    @property
-    def has_wrong_label(self) -> bool:
-        """Whether one is past the last class. Labels that fit in no way may be a regressor's targets."""
-        return bool(self.label_fault) and any(
-            each.classes and each.classes.lacks_a_class for each in self.outputs
-        )
-
-    @property
-    def unused_labels(self) -> str | None:
-        if not self.has_labels or any(each.has_labels for each in self.outputs):
-            return None
-        cause = self.label_fault or f"No output is known to hold classes: see {option('class_axis')}."
-        return f"The labels were not used. {cause}"
-
-    @property
     def agreement(self) -> float:
-        """That of the output which agrees least."""
-        return min((each.agreement for each in self.outputs), default=self.within_tolerance)
+        """That of the decisions, or of the output which agrees least among those that none are made of."""
+        shares = [each.agreement for each in self.outputs if not each.is_postprocessed]
+        if self.decisions and self.decisions.calls:
+            shares.append(self.decisions.same.value or 0.0)
+        return min(shares, default=self.within_tolerance)
 
     @property
     def within_tolerance(self) -> float:
@@ -111,24 +89,37 @@ class Results:
     ) -> None:
         root = "result" if method == "forward" else f"{method}()"
         tolerances, all_match = by_route(tolerance), True
+        decisions = self.decisions if method == self.decided_method else None
         self.has_labels |= label is not None
+        self.methods.add(method)
         for route, before, after in self._paired(old, new, root):
             path = path_of(route, root)
             if path not in self._outputs:
-                axes = self.class_axis
+                axes = None if decisions else self.class_axis
                 axis = axes.get(path, "auto") if isinstance(axes, Mapping) else axes
                 self._outputs[path] = Output(path, axis, self.top_k, self.class_places)
+                self._outputs[path].is_postprocessed = decisions is not None
             if before is _ABSENT or after is _ABSENT:
                 mismatch, error = f"{path}: only one model returns it.", 0.0
             else:
                 self._note_forms(path, before, after)
                 before, after = _alike(before, after)
-                found = compare(after, before, applying_to(route, tolerances), name=path)
-                mismatch, error = str(found), found.largest_error
+                mismatch, error = self._mismatch(path, before, after, applying_to(route, tolerances))
             self._outputs[path].add(name, before, after, not mismatch, error, label, inputs)
             if mismatch:
                 all_match, self.first_mismatch = False, self.first_mismatch or f"{name}: {mismatch}"
         self._matches.add(all_match)
+        # Last, since the user's function may change the results.
+        if decisions:
+            new = _in_the_form_of(old, new) if self.flatten else new
+            decisions.add(name, old, new, applying_to((), tolerances), label, inputs)
+
+    def _mismatch(self, path: str, old: Any, new: Any, tolerance: Tolerance) -> tuple[str, float]:
+        """What is out of tolerance, if anything, and the largest error. Only the first is put in words."""
+        if self.first_mismatch and (error := _plainly_too_large(old, new, tolerance)):
+            return path, error
+        found = compare(new, old, tolerance, name=path)
+        return str(found), found.largest_error
 
     def changes(self) -> Iterator[Change]:
         """What Java finds in the new model's results that it did not find in the old one's."""
@@ -140,7 +131,7 @@ class Results:
                 yield Change(f"{moved} Classes are compared by their names.", breaks=True)
                 break
         for output in self.outputs:
-            if output.reading and (change := output.reading.change_of_scale(output.is_guess)):
+            if change := output.change_of_scores:
                 yield Change(f"{output.name} {change}.", breaks=True)
         for path, (old, new) in self._forms.items():
             if old.kind != new.kind or not _same_shape(old.shape, new.shape):
@@ -199,20 +190,23 @@ class _Form:
         return f"a {self.kind}" if self.shape is None else f"{self.kind}[{sizes}]"
 
 
-def _labelled(outputs: list[Output]) -> list[Output]:
-    """Those that get the most labels right. If none beats chance, all that the labels are in range for."""
-    right = {
-        each: max(each.reading.old_right.part, each.reading.new_right.part)
-        for each in outputs
-        if each.reading and each.takes_labels
-    }
-    best = max((right[each] for each in right if each.follows_labels), default=-1)
-    # With few calls, the right output may not beat chance clearly, though it does better than the others.
-    return [
-        each
-        for each in right
-        if right[each] > best or (each.follows_labels and right[each] >= _NEARLY_AS_RIGHT * best)
-    ]
+def _plainly_too_large(old: Any, new: Any, tolerance: Tolerance) -> float | None:
+    """The largest error, if no value could be allowed it. That saves working out what each one is allowed."""
+    are_floats = all(isinstance(each, torch.Tensor) and each.dtype == torch.float32 for each in (old, new))
+    if not are_floats or old.shape != new.shape or tolerance.settings().keys() - {"rtol", "atol", "rounding"}:
+        return None
+    if not old.numel() or old.is_sparse or new.is_sparse:
+        return None
+    rtol = RTOL_BY_DTYPE["float32"] if tolerance.rtol is None else tolerance.rtol
+    error, peak = (max(-float(low), float(high)) for low, high in map(torch.aminmax, (new - old, old)))
+    # A value's scale is at most the peak, and the third is room for rounding.
+    return error if error > (tolerance.atol or 0.0) + 3 * (rtol + tolerance.rounding) * peak else None
+
+
+def _in_the_form_of(old: Any, new: Any) -> Any:
+    """One function serves a model that nests its outputs and one that lists them."""
+    routes, values = returned(old), list(returned(new).values())
+    return with_leaves(old, dict(zip(routes, values, strict=True))) if len(routes) == len(values) else new
 
 
 def _same_shape(old: tuple[int | None, ...] | None, new: tuple[int | None, ...] | None) -> bool:

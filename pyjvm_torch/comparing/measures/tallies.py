@@ -5,29 +5,19 @@ from __future__ import annotations
 import collections
 import heapq
 import math
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
 
 import numpy as np
 
+from pyjvm_torch.comparing.measures.detections import Matched
 from pyjvm_torch.golden.scales import Array
 
 WORST = 8
-# The error that quantisation may cause, as a share of how much the old values vary from row to row: over all
-# values, and in the worst row or column. ResNet-18 in int8 has 0.17 and 0.6, and unrelated models 1.4.
-_OVERALL, _AT_WORST = 0.25, 1.0
-_ROWS_TO_JUDGE_A_COLUMN = 10
-# Rounded weights scale and shift results a little, in step with their noise. A shift may be this many times
-# the noise, and a gain a third as many. The shifts of small networks and ResNet-18 in int8 reach 1.2 and 2.5.
-_SHIFT_OVERALL, _SHIFT_OF_A_COLUMN = 1.5, 3.5
-# A gain or a shift below this share of how much the values vary never counts.
-_NEGLIGIBLE = 0.015
-_DEVIATIONS = 6
-# Values that never vary, as in one call, are taken to vary by this share of their size.
-_ASSUMED_SPREAD = 0.08
-# Leaves room for a model that was also quantised or retrained.
-_NEARER = 0.5
-MASK_FILL = 1e9
+# Decisions may all differ, as transcripts do. Those that first occur after this many get no count.
+MOST_CLASSES = 20_000
+_LARGEST_FOR_A_LOOP = 64
 
 
 @dataclass
@@ -46,13 +36,13 @@ class Share:
 class Accuracy(Share):
     def __init__(self) -> None:
         super().__init__()
-        self._answers: collections.Counter[int] = collections.Counter()
-        self._labels: collections.Counter[int] = collections.Counter()
+        self._answers: collections.Counter[Any] = collections.Counter()
+        self._labels: collections.Counter[Any] = collections.Counter()
 
     def count(self, answers: Array, labels: Array) -> None:
         self.add(np.count_nonzero(answers == labels), len(labels))
-        self._answers.update(answers.tolist())
-        self._labels.update(labels.tolist())
+        add_counts(self._answers, counts_of(answers))
+        add_counts(self._labels, counts_of(labels))
 
     def beats_chance(self, deviations: float) -> bool:
         """Chance is what the same answers would get right in another order."""
@@ -70,8 +60,9 @@ class Case:
     earliness: int
     name: str = field(compare=False)
     inputs: Any = field(compare=False, repr=False)
-    # The old and the new top class, of the first row where they differ.
-    classes: tuple[int, int] | None = field(compare=False, default=None)
+    # What the old and the new model decided. For an output, these are the classes of the first changed row.
+    decisions: tuple[Any, Any] | None = field(compare=False, default=None)
+    detections: Matched | None = field(compare=False, default=None)
 
 
 class WorstCases:
@@ -85,89 +76,15 @@ class WorstCases:
         return sorted(self._heap, reverse=True)
 
 
-class Closeness:
-    """Whether new rows are as close to old ones as quantisation leaves them.
-
-    Errors are held against how much the rows vary and not against their size, since an offset that all rows
-    share makes any two models look alike.
-    """
-
-    def __init__(self, columns: int) -> None:
-        self._rows = 0
-        self._mean, self._variation, self._error, self._shift, self._covariation = np.zeros((5, columns))
-        self._worst_row = 0.0
-
-    def add(self, old: Array, new: Array) -> None:
-        if not len(old):
-            return
-        with np.errstate(all="ignore"):
-            differences = np.where(same_values(old, new), 0, new - old)
-            errors = differences**2
-            self._error += errors.sum(axis=0)
-            self._worst_row = max(self._worst_row, errors.sum(axis=1).max())
-            # Welford's update. A mask's fill is left out, as it would outweigh all else.
-            values = np.where(np.abs(old) < MASK_FILL, old, 0)
-            self._rows += len(values)
-            before = values - self._mean
-            self._mean += before.sum(axis=0) / self._rows
-            self._variation += (before * (values - self._mean)).sum(axis=0)
-            self._shift += (differences - self._shift).sum(axis=0) / self._rows
-            self._covariation += (before * (differences - self._shift)).sum(axis=0)
-
-    @property
-    def holds(self) -> bool:
-        variation = self._variation
-        if not variation.any():
-            variation = self._rows * (_ASSUMED_SPREAD * self._mean) ** 2
-        return bool(
-            self._error.sum() <= _OVERALL**2 * variation.sum()
-            and self._worst_row * self._rows <= _AT_WORST**2 * variation.sum()
-            and (self._rows < _ROWS_TO_JUDGE_A_COLUMN or (self._error <= _AT_WORST**2 * variation).all())
-            and not self._is_scaled_or_shifted
-        )
-
-    @property
-    def _is_scaled_or_shifted(self) -> bool:
-        """Whether a straight line from old to new values explains more of the error than its noise allows."""
-        shift = self._rows * self._shift**2
-        columns = np.array([self._variation, self._covariation, shift, self._error - shift])
-        if _follows_a_line(columns.sum(axis=1), (self._rows - 1) * len(shift) - 1, _SHIFT_OVERALL):
-            return True
-        return self._rows >= _ROWS_TO_JUDGE_A_COLUMN and _follows_a_line(
-            columns, self._rows - 2, _SHIFT_OF_A_COLUMN
-        )
+def counts_of(values: Array) -> dict[Any, int]:
+    """How often each value occurs."""
+    if values.size <= _LARGEST_FOR_A_LOOP:
+        return collections.Counter(values.ravel().tolist())
+    distinct, counts = np.unique(values, return_counts=True)
+    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
 
 
-class Softmax:
-    """Whether some rows are the softmax of others: far nearer to it than to those rows, or to even shares."""
-
-    def __init__(self) -> None:
-        self._distances = np.zeros(3)
-
-    def add(self, source: Array, result: Array) -> None:
-        powers = np.exp(source)
-        rivals = powers / powers.sum(axis=1, keepdims=True), source, 1 / source.shape[1]
-        self._distances += [np.nansum((result - each) ** 2) for each in rivals]
-
-    @property
-    def holds(self) -> bool:
-        return bool(self._distances[0] < _NEARER**2 * self._distances[1:].min())
-
-
-def _follows_a_line(sums: Array, freedom: int, margin: float) -> bool:
-    """``sums`` are of squares and products. ``freedom`` is the number of values that the line leaves free."""
-    if freedom < 1:
-        return False
-    variation, covariation, shift, scatter = sums
-    # All three are lengths, like the spread.
-    spread, shift = np.sqrt(variation), np.sqrt(shift)
-    scaling = np.abs(covariation) / np.where(spread, spread, np.inf)
-    noise = np.sqrt(np.maximum(scatter - scaling**2, 0))
-    # A line fits a column that is nearly always zero too well to show its noise.
-    allowed = (margin + _DEVIATIONS / math.sqrt(freedom)) * np.maximum(noise, noise.mean())
-    return bool((np.maximum(scaling - allowed / 3, shift - allowed) > _NEGLIGIBLE * spread).any())
-
-
-def same_values(old: Array, new: Array) -> Array:
-    same: Array = (old == new) | (np.isnan(old) & np.isnan(new))
-    return same
+def add_counts(total: collections.Counter[Any], more: Mapping[Hashable, int]) -> None:
+    for key, count in more.items():
+        if key in total or len(total) < MOST_CLASSES:
+            total[key] += count

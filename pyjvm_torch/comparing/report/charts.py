@@ -1,4 +1,4 @@
-"""The charts and pictures of the HTML page, as data URLs."""
+"""The charts of the HTML page, as data URLs."""
 
 from __future__ import annotations
 
@@ -10,14 +10,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.style
-import torch
 from matplotlib.figure import Figure
-from PIL import Image
 
 from pyjvm_torch.comparing.measures.outputs import BINS_PER_DECADE, Output
 from pyjvm_torch.comparing.report.summary import CAUSES, one_line
 from pyjvm_torch.parity.layers import Layer
-from pyjvm_torch.values.nested import tensors_in
 
 _COLOURS = {"rounding": "#9aa5b1", "quantization": "#2f6fba", "change": "#d1432f"}
 # Names are text, and not formulas. A fixed salt makes equal charts equal bytes.
@@ -34,7 +31,6 @@ _STYLE: list[str | dict[str, Any]] = [
 ]
 _MOST_BARS, _MOST_NAMES, _LONGEST_NAME = 24, 60, 32
 _SMALLEST_ERROR, _LARGEST_ERROR = 1e-8, 1e3
-_THUMBNAIL, _SMALLEST_SIDE = 160, 8
 
 
 def drift_chart(layers: Sequence[Layer]) -> str:
@@ -74,23 +70,6 @@ def error_chart(output: Output) -> str:
         return _svg(figure)
 
 
-def picture(inputs: Any) -> str | None:
-    """The first input that is shaped like an image, stretched to full contrast since it may be normalised."""
-    for tensor in tensors_in(inputs).values():
-        image = tensor[0] if tensor.dim() == 4 and len(tensor) else tensor
-        if image.dim() == 3 and image.shape[0] not in (1, 3):
-            image = image.permute(2, 0, 1)
-        if image.dim() == 3 and image.shape[0] in (1, 3) and min(image.shape[1:]) >= _SMALLEST_SIDE:
-            image = image.float().nan_to_num(0, 0, 0)
-            image = (image - image.min()) / (image.max() - image.min()).clamp(min=1e-30)
-            pixels = (image * 255).round().to(torch.uint8).expand(3, -1, -1).permute(1, 2, 0)
-            thumbnail, content = Image.fromarray(pixels.contiguous().numpy()), io.BytesIO()
-            thumbnail.thumbnail((_THUMBNAIL, _THUMBNAIL))
-            thumbnail.save(content, "png")
-            return _data_url("image/png", content)
-    return None
-
-
 def _plain_numbers(axis: Any) -> None:
     """A logarithmic axis is labelled with formulas otherwise."""
     axis.set_major_formatter("{x:g}")
@@ -105,8 +84,8 @@ def _svg(figure: Figure) -> str:
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(content, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    return _data_url("image/svg+xml", content)
+    return data_url("image/svg+xml", content)
 
 
-def _data_url(kind: str, content: io.BytesIO) -> str:
+def data_url(kind: str, content: io.BytesIO) -> str:
     return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -9,6 +9,9 @@ from typing import Any
 
 from pyjvm_torch import files
 from pyjvm_torch.comparing.measures import verdict
+from pyjvm_torch.comparing.measures.by_class import ClassCounts
+from pyjvm_torch.comparing.measures.classes import NO_CLASS
+from pyjvm_torch.comparing.measures.decisions import Decisions
 from pyjvm_torch.comparing.measures.measurements import Measurements
 from pyjvm_torch.comparing.measures.outputs import Output
 from pyjvm_torch.comparing.report import summary
@@ -60,6 +63,8 @@ class Report(Measurements):
             "agreement": self.agreement,
             "within_tolerance": self.within_tolerance,
             "accuracy": self.accuracy and self.accuracy._asdict(),
+            "decisions": _decisions_json(self.decisions) if self.decisions else None,
+            "methods_not_compared": list(self.not_compared),
             "first_drift": self.first_drift,
             "outputs": list(map(_output_json, self.outputs)),
             "layers": [
@@ -91,20 +96,52 @@ def _output_json(output: Output) -> dict[str, Any]:
         "name": output.name,
         "has_classes": classes is not None,
         "classes_are_a_guess": classes is not None and output.is_guess,
-        "same_top_class": classes and classes.same_class.value,
+        "same_top_class": classes and classes.same.value,
         "agreement": output.agreement,
         "within_tolerance": output.within_tolerance,
         "top_k": output.top_k,
         "top_k_overlap": classes and classes.overlap.value,
         "cosine": output.cosine,
+        "channel_error": _finite(output.channel_error),
         "largest_error": _finite(output.largest_error),
         "worst": [
-            {"name": each.name, "largest_error": _finite(each.largest_error), "classes": each.classes}
+            {
+                "name": each.name,
+                "largest_error": _finite(each.largest_error),
+                "classes": _pair(each.decisions),
+            }
             for each in output.worst
         ],
-        "class_changes": [{"old": old, "new": new, "count": count} for (old, new), count in changes],
+        "class_changes": [
+            dict(zip(("old", "new"), _pair(pair) or (), strict=True), count=count) for pair, count in changes
+        ],
+        "changed_classes": _classes_json(classes.by_class) if classes else [],
     }
 
 
-def _finite(number: float) -> float | None:
-    return number if math.isfinite(number) else None
+def _decisions_json(decisions: Decisions) -> dict[str, Any]:
+    total = decisions.by_class.total
+    return {
+        "agreement": decisions.same.value,
+        "kept": total.kept,
+        "lost": total.lost,
+        "new": total.new,
+        "largest_score_change": _finite(decisions.largest_score_change),
+        "changed_classes": _classes_json(decisions.by_class),
+        "worst": [each.name for each in decisions.worst.sorted()],
+    }
+
+
+def _classes_json(counts: ClassCounts) -> list[dict[str, Any]]:
+    return [
+        {"class": each.key, "kept": each.kept, "lost": each.lost, "new": each.new}
+        for each in counts.changed()
+    ]
+
+
+def _pair(classes: tuple[int, int] | None) -> list[int | None] | None:
+    return [None if each == NO_CLASS else each for each in classes] if classes else None
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None

@@ -10,6 +10,7 @@ from pyjvm_torch.comparing.measures import verdict
 from pyjvm_torch.comparing.measures.measurements import Measurements
 from pyjvm_torch.comparing.measures.tallies import WORST
 from pyjvm_torch.comparing.report import charts, summary
+from pyjvm_torch.comparing.report.pictures import picture_of
 
 _MOST_OUTPUTS = 4
 
@@ -24,12 +25,14 @@ def as_html(report: Measurements) -> str:
         finalize=lambda value: summary.one_line(value) if type(value) is str else value,
     )
     outputs = sorted(report.outputs, key=lambda each: (each.agreement, -each.largest_error))[:_MOST_OUTPUTS]
+    names = report.results.class_names
     return templates.get_template("page.html.jinja").render(
         report=report,
         summary=summary,
         charts=charts,
-        failures=verdict.failures(report),
+        failures=list(verdict.failures(report)),
         sections=summary.sections(report),
         outputs=outputs,
-        worst=summary.worst_cases(report, WORST),
+        decided=[each for each in report.decided if each.output in (None, *outputs)],
+        worst=[(each, picture_of(each.case, names)) for each in summary.worst_cases(report, WORST)],
     )

@@ -10,11 +10,14 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from pyjvm_torch.comparing.measures import verdict
-from pyjvm_torch.comparing.measures.classes import NO_TAG, Tags
-from pyjvm_torch.comparing.measures.measurements import Measurements
+from pyjvm_torch.comparing.measures.classes import Tags
+from pyjvm_torch.comparing.measures.decisions import Decisions
+from pyjvm_torch.comparing.measures.measurements import Decided, Measurements
+from pyjvm_torch.comparing.measures.naming import class_name
 from pyjvm_torch.comparing.measures.outputs import Output
 from pyjvm_torch.comparing.measures.tallies import Case, Share
 from pyjvm_torch.comparing.spelling import option
+from pyjvm_torch.findings import listing
 from pyjvm_torch.parity.layers import Layer
 from pyjvm_torch.terminal import aligned, printable
 
@@ -35,24 +38,52 @@ class Section(NamedTuple):
     table: Sequence[Sequence[str]] = ()
 
 
+class Worst(NamedTuple):
+    """One of the calls that differ most."""
+
+    case: Case
+    # The output, or the decisions, in which it does.
+    place: str
+    change: str | None
+
+
 def headline(report: Measurements) -> str:
     """It gives the measures that the gate judged. Without any, it gives the one that suits the outputs."""
-    old, new, gate, calls = report.old.name, report.new.name, report.gate, report.results.calls
+    old, new, calls = report.old.name, report.new.name, report.results.calls
     count = f"({calls:,} call{'' if calls == 1 else 's'})"
     if report.refusal:
         return f"{new} refuses an input that {old} takes."
     if not any(each.has_values or each.largest_error for each in report.outputs):
         return f"{new} and {old} give no numbers to compare {count}."
+    # Any figure for the whole would hide a part that is lost.
+    is_lossy = next(verdict.losses(report), None)
+    measures = f"{new} has lost part of what {old} does" if is_lossy else _measures(report)
+    others = f" Not compared: {listing(report.not_compared)}." if report.not_compared else ""
+    return f"{measures} {count}.{others}"
+
+
+def passing(report: Measurements) -> str:
+    """What it means that nothing failed."""
+    if report.gate.judges_values or report.gate.max_accuracy_drop is not None:
+        return "PASSED"
+    return "No part has died and no class is lost. Without a threshold, no other difference fails."
+
+
+def _measures(report: Measurements) -> str:
+    old, new, gate = report.old.name, report.new.name, report.gate
     least = min(report.outputs, key=lambda each: (each.agreement, -each.largest_error))
     accuracy = report.accuracy if gate.max_accuracy_drop is not None else None
     by_agreement = gate.min_agreement is not None or not (gate.judges_values or accuracy)
     # A share would make vectors that are merely close look the same, or wholly different.
     is_vague = by_agreement and least.within_tolerance < 1 and (least.is_guess or not least.classes)
     measures = []
-    if by_agreement and not is_vague:
+    if by_agreement and (decisions := report.decisions):
+        is_vague, things = False, "detections" if decisions.are_detections else "decisions"
+        measures.append(f"on {percent(report.agreement)} of the {things}")
+    elif by_agreement and not is_vague:
         measures.append(f"on {percent(least.agreement)}")
     elif gate.min_agreement is not None:
-        share = least.classes.same_class if least.classes and least.is_judged_by_class else None
+        share = least.classes.same if least.classes and least.is_judged_by_class else None
         measures.append(
             f"in the place of the largest value in {_count(share)} rows"
             if share
@@ -61,6 +92,8 @@ def headline(report: Measurements) -> str:
     says_all = bool(measures) and not report.largest_error
     if report.cosine is not None and (gate.min_cosine is not None or is_vague) and not says_all:
         measures.append(f"to a cosine of {_rounded_down(report.cosine)}")
+    if gate.max_channel_error is not None and report.channel_error is not None and not says_all:
+        measures.append(f"to a channel error of {report.channel_error:.2g}")
     if (gate.max_error is not None and not says_all) or not (measures or accuracy):
         measures.append(f"to an error of {report.largest_error:.3g}")
     sentences = [f"{new} agrees with {old} {', and '.join(measures)}"] if measures else []
@@ -68,12 +101,13 @@ def headline(report: Measurements) -> str:
         sentences.append(
             f"{new} has an accuracy of {percent(accuracy.new)}, and {old} of {percent(accuracy.old)}"
         )
-    return f"{'. '.join(sentences)} {count}."
+    return ". ".join(sentences)
 
 
 def sections(report: Measurements) -> dict[str, Section]:
     found = {
         "results": _results(report),
+        "classes": Section("Classes that changed most", table=class_table(report, _SHOWN)),
         "worst": Section("Worst inputs", table=_worst(report)),
         "layers": _layers(report),
         "changes": _changes(report),
@@ -88,7 +122,7 @@ def as_text(report: Measurements) -> str:
         table = aligned([list(map(one_line, row)) for row in section.table])
         lines += ["", section.title, *(f"  {line}" for line in [*map(one_line, section.sentences), *table])]
     failures = [f"FAILED: {each}" for each in verdict.failures(report)]
-    return "\n".join([*lines, "", *failures] if failures else lines)
+    return "\n".join([*lines, "", *map(one_line, failures or [passing(report)])])
 
 
 def as_markdown(report: Measurements) -> str:
@@ -96,7 +130,7 @@ def as_markdown(report: Measurements) -> str:
         return _LINKS.sub("\\g<0>\u200b", _MARKUP.sub(r"\\\g<0>", one_line(text)))
 
     blocks = [MARK, f"### {escaped(headline(report))}"]
-    blocks += [f"**Failed:** {escaped(each)}" for each in verdict.failures(report)]
+    blocks += [f"**Failed:** {escaped(each)}" for each in verdict.failures(report)] or [passing(report)]
     for section in sections(report).values():
         rows = [list(map(escaped, row)) for row in section.table]
         rows[1:1] = [["---"] * len(rows[0])] if rows else []
@@ -118,34 +152,42 @@ def _rounded_down(cosine: float) -> str:
     return f"{math.floor(round(cosine * 1e6, 6)) / 1e6:g}"
 
 
-def worst_cases(report: Measurements, count: int) -> list[tuple[Case, Output]]:
-    cases = [(case, output) for output in report.outputs for case in output.worst]
-    return sorted(cases, key=lambda pair: pair[0], reverse=True)[:count]
+def worst_cases(report: Measurements, count: int) -> list[Worst]:
+    """With the user's function, only the calls whose decisions differ."""
+    found = []
+    for decided in report.decided:
+        for case in decided.agreement.worst.sorted():
+            change = " to ".join(class_name(each, decided.class_names) for each in case.decisions or ())
+            found.append(Worst(case, decided.name, str(case.detections or change) or None))
+    for output in report.outputs:
+        if not output.classes and not output.is_postprocessed:
+            found += [Worst(case, output.name, None) for case in output.worst]
+    return sorted(found, key=lambda each: each.case, reverse=True)[:count]
 
 
-def class_change(report: Measurements, output: Output, classes: tuple[int, int]) -> str:
-    return " to ".join(_class_name(report, output, each) for each in classes)
-
-
-def class_table(report: Measurements, output: Output) -> list[list[str]]:
-    changes = output.classes.changes.most_common(MOST_CLASS_CHANGES) if output.classes else []
+def class_table(report: Measurements, count: int) -> list[list[str]]:
+    """The classes of each output that lost most. A guess is shown only where it counts."""
     rows = [
-        [*(_class_name(report, output, each) for each in classes), f"{count:,}"] for classes, count in changes
+        [decided.name, "any" if each.key is None else class_name(each.key, decided.class_names)]
+        + [f"{number:,}" for number in (each.kept, each.lost, each.new)]
+        for decided in report.decided
+        if not decided.output or decided.output.is_judged_by_class or not decided.output.is_guess
+        for each in decided.agreement.by_class.changed()[:count]
     ]
-    return [["old top class", "new top class", "times"], *rows]
+    return [["of", "class", "kept", "lost", "new"], *rows[:_MOST_OUTPUTS]]
+
+
+def change_table(decided: Decided) -> list[list[str]]:
+    rows = [
+        [*(class_name(each, decided.class_names) for each in classes), f"{count:,}"]
+        for classes, count in decided.agreement.changes.most_common(MOST_CLASS_CHANGES)
+    ]
+    return [["old class", "new class", "times"], *rows]
 
 
 def layer_table(layers: Sequence[Layer], heading: str = "layer") -> list[list[str]]:
     rows = [[each.name, f"{each.error * 100:.3g}%", CAUSES[each.cause]] for each in layers]
     return [[heading, "error", "cause"], *rows]
-
-
-def _class_name(report: Measurements, output: Output, number: int) -> str:
-    count = output.classes and output.classes.class_count
-    if number < 0:
-        return str(number) if not count else "none" if number == NO_TAG else "NaN"
-    names = report.results.class_names if output.has_names or not count else []
-    return f"{names[number]} ({number})" if number < len(names) else str(number)
 
 
 def _results(report: Measurements) -> Section:
@@ -156,42 +198,65 @@ def _results(report: Measurements) -> Section:
         else f"The old model ran on {old.runs_on}, and the new one on {new.runs_on}."
     ]
     sentences += report.data_notes
+    if report.not_compared:
+        sentences.append(
+            f"The data never calls {listing(report.not_compared)}, so that was not compared. "
+            f"Compare each method with {option('method')}."
+        )
+    if report.decisions:
+        sentences += _of_decisions(report.decisions)
     if accuracy := report.accuracy:
-        labelled = [each for each in report.outputs if each.has_labels]
-        doubt = "" if labelled[0].follows_labels else " Neither is clearly better than chance."
-        sentences.append(f"Accuracy was {percent(accuracy.old)}, and is now {percent(accuracy.new)}.{doubt}")
-    elif unused := report.results.unused_labels:
-        sentences.append(unused)
+        sentences.append(f"Accuracy was {percent(accuracy.old)}, and is now {percent(accuracy.new)}.")
+    if report.labels.doubt and report.results.has_labels:
+        sentences.append(report.labels.doubt)
     outputs = report.outputs
     if len(outputs) > _MOST_OUTPUTS:
         sentences.append(f"These are the {_MOST_OUTPUTS} of {len(outputs)} outputs that agree least.")
         outputs = sorted(outputs, key=lambda each: each.agreement)[:_MOST_OUTPUTS]
     sentences += [remark for each in outputs for remark in _remarks(each)]
-    headings = ["output", "same top class", f"top-{report.results.top_k} overlap", "within tolerance"]
-    rows = [
-        [
-            each.name,
-            _count(each.classes.same_class) if each.classes else "-",
-            percent(each.classes.overlap.value) if each.classes else "-",
-            _count(each.matches),
-            "-" if each.cosine is None else _rounded_down(each.cosine),
-            f"{each.largest_error:.3g}",
-        ]
-        for each in outputs
-    ]
-    return Section(
-        "Results", sentences, [[*headings, "lowest cosine", "largest error"], *rows] if rows else []
-    )
+    columns = {
+        "output": [each.name for each in outputs],
+        "same top class": [_count(each.classes.same) if each.classes else "-" for each in outputs],
+        f"top-{report.results.top_k} overlap": [
+            percent(each.classes.overlap.value if each.classes else None) for each in outputs
+        ],
+        "within tolerance": [_count(each.matches) for each in outputs],
+        "lowest cosine": ["-" if each.cosine is None else _rounded_down(each.cosine) for each in outputs],
+        "channel error": [
+            "-" if each.channel_error is None else f"{each.channel_error:.2g}" for each in outputs
+        ],
+        "largest error": [f"{each.largest_error:.3g}" for each in outputs],
+    }
+    filled = [[heading, *cells] for heading, cells in columns.items() if set(cells) - {"-"}]
+    return Section("Results", sentences, list(zip(*filled, strict=True)))
+
+
+def _of_decisions(decisions: Decisions) -> Iterator[str]:
+    total = decisions.by_class.total
+    if decisions.are_detections:
+        yield (
+            f"Of the old model's {total.old:,} detections, {total.kept:,} are kept and {total.lost:,} lost. "
+            f"The new model has {total.new:,} new ones."
+        )
+        if decisions.largest_score_change is not None:
+            yield f"The score of a kept detection moved by up to {decisions.largest_score_change:.2g}."
+    elif decisions.calls:
+        yield f"The decision is the same on {_count(decisions.same)} calls."
+        if len(chosen := decisions.by_class.chosen) == 1 and chosen[0].old == decisions.calls > 1:
+            only = class_name(chosen[0].key, decisions.class_names.names)
+            yield f"The old model always decides {only}, so this data tests no other decision."
 
 
 def _remarks(output: Output) -> Iterator[str]:
-    if output.classes and output.is_guess and output.within_tolerance < 1 and output.matches.whole:
+    if output.is_guess and output.within_tolerance < 1 and output.matches.whole:
         counts = "count, since the values are close" if output.is_judged_by_class else "do not count"
         yield f"Without {option('class_axis')}, the classes of {output.name} are a guess. They {counts}."
-    if isinstance(output.classes, Tags):
+    if isinstance(output.classes, Tags) and not output.is_guess:
         yield f"{output.name} is read as multi-label: a row counts only if all of its tags are the same."
     if output.only_nan:
         yield f"{output.name} is NaN from both models on {output.only_nan:,} call(s), which are left out."
+    if output.is_postprocessed and (dead := output.parts.dead()) != output.parts.dead(only_nan=True):
+        yield f"In {output.name}, {dead}. Only the decisions are judged."
 
 
 def _count(share: Share) -> str:
@@ -200,15 +265,10 @@ def _count(share: Share) -> str:
 
 def _worst(report: Measurements) -> list[list[str]]:
     rows = [
-        [
-            case.name,
-            output.name,
-            f"{case.largest_error:.3g}",
-            class_change(report, output, case.classes) if case.classes else "-",
-        ]
-        for case, output in worst_cases(report, _SHOWN)
+        [case.name, place, f"{case.largest_error:.3g}" if case.largest_error else "-", change or "-"]
+        for case, place, change in worst_cases(report, _SHOWN)
     ]
-    return [["input", "output", "largest error", "top class"], *rows]
+    return [["input", "in", "largest error", "change"], *rows]
 
 
 def _layers(report: Measurements) -> Section:
@@ -227,8 +287,9 @@ def _changes(report: Measurements) -> Section:
             yield ("Breaks the app: " if change.breaks else "") + change.text
 
     is_eager = report.cost.file_size is None
-    nothing = "Nothing in the results. The rest needs two files." if is_eager else "Nothing."
-    return Section("What the app must change", list(sentences()) or [nothing])
+    same = "The results' types and shapes" if is_eager else "The methods, types, shapes and extra files"
+    nothing = f"{same} are as before. That says nothing about the values."
+    return Section("Java signature", list(sentences()) or [nothing])
 
 
 def _cost(report: Measurements) -> Section:

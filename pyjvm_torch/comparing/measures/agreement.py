@@ -1,0 +1,41 @@
+"""How far two models' decisions agree, whoever turned their results into decisions."""
+
+from __future__ import annotations
+
+import collections
+from typing import Any
+
+from pyjvm_torch.comparing.measures.by_class import ClassCounts
+from pyjvm_torch.comparing.measures.tallies import Accuracy, Share, WorstCases
+from pyjvm_torch.golden.scales import Array
+
+# Labels from 0 to 9 are in range for an embedding too, so they must be met more often than by luck.
+_DEVIATIONS_ABOVE_CHANCE = 3
+
+
+class Agreement:
+    def __init__(self) -> None:
+        self.same = Share()
+        self.by_class = ClassCounts()
+        # How often each old decision became each new one.
+        self.changes: collections.Counter[tuple[Any, Any]] = collections.Counter()
+        self.worst = WorstCases()
+        self.old_right, self.new_right = Accuracy(), Accuracy()
+        # Why a label could not be one of these decisions.
+        self.label_fault: str | None = None
+
+    @property
+    def takes_labels(self) -> bool:
+        return self.old_right.whole > 0 and not self.label_fault
+
+    def follows_labels(self, *, clearly: bool) -> bool:
+        """Whether either model gets more of them right than chance would."""
+        both = (self.old_right, self.new_right) if self.takes_labels else ()
+        return any(each.beats_chance(_DEVIATIONS_ABOVE_CHANCE * clearly) for each in both)
+
+    def count_labels(self, old: Array, new: Array, labels: Array) -> Array:
+        """Returns where the new model has corrected the old one, which is no loss for a class."""
+        self.old_right.count(old, labels)
+        self.new_right.count(new, labels)
+        corrected: Array = (old != labels) & (new == labels)
+        return corrected

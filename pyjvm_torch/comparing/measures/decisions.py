@@ -1,0 +1,173 @@
+"""Compares what the app decides, by the user's own function from a result to a decision."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyjvm_torch.calls.tolerance import Tolerance
+from pyjvm_torch.comparing.data.labels import ClassNames, folded
+from pyjvm_torch.comparing.measures.agreement import Agreement
+from pyjvm_torch.comparing.measures.detections import NO_DETECTIONS, Detections, Matched, matches, plain
+from pyjvm_torch.comparing.measures.parts import Parts
+from pyjvm_torch.comparing.measures.tallies import Case, add_counts
+from pyjvm_torch.comparing.wording import in_short
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.golden.comparison import compare
+
+Postprocess = Callable[[Any], Any]
+_FORMS = (
+    "Return a number, a string, a list of those, or detections: a dict with 'boxes' (N x 4, as x1, y1, x2, "
+    "y2), and optionally 'labels' and 'scores'."
+)
+
+
+class Decision(NamedTuple):
+    """What the function returned for one call: numbers and strings, or the detections in each picture."""
+
+    items: tuple[int | float | str, ...] = ()
+    pictures: tuple[Detections, ...] = ()
+
+    @classmethod
+    def of(cls, value: Any) -> Decision:
+        parts = list(_flattened(plain(value)))
+        if all(isinstance(each, (int, float, str)) for each in parts):
+            return cls(items=tuple(parts))
+        if all(isinstance(each, Mapping) for each in parts):
+            return cls(pictures=tuple(map(Detections.of, parts)))
+        kinds = dict.fromkeys(type(each).__name__ for each in parts)
+        raise TypeError(f"it returns {' and '.join(kinds)}")
+
+    @property
+    def classes(self) -> list[int | str]:
+        return [each for each in self.items if not isinstance(each, float)]
+
+    @property
+    def amounts(self) -> list[float]:
+        return [each for each in self.items if isinstance(each, float)]
+
+
+class Decisions(Agreement):
+    name = "the decisions"
+
+    def __init__(self, function: Postprocess, class_names: ClassNames) -> None:
+        super().__init__()
+        self._function, self.class_names = function, class_names
+        self.calls = 0
+        self.are_detections = self.are_text = self.has_any = False
+        # Where the decisions hold floats, which are amounts and not classes.
+        self.amounts = Parts()
+        self.largest_score_change: float | None = None
+        # The first result of the new model that the function failed on.
+        self.failure: str | None = None
+
+    def add(self, name: str, old: Any, new: Any, tolerance: Tolerance, label: Any, inputs: Any) -> None:
+        self.calls += 1
+        before = self._of_the_old(old, name)
+        try:
+            after = Decision.of(self._function(new))
+        except Exception as error:
+            after = None
+            self.failure = self.failure or f"{name}: {type(error).__name__}: {in_short(error)}"
+        case = Case(1.0, 0.0, -self.calls, name, inputs)
+        if before.pictures or (after is not None and after.pictures):
+            self._add_detections(before, after or Decision(), case)
+        else:
+            self._add_items(before, after, tolerance, label, case)
+
+    def _of_the_old(self, result: Any, name: str) -> Decision:
+        try:
+            value = self._function(result)
+        except Exception as error:
+            raise UsageError(
+                f"The postprocessing fails on the old model's result for {name}: "
+                f"{type(error).__name__}: {error}.",
+                "Mend that function. It takes the result of one call.",
+            ) from error
+        try:
+            decision = Decision.of(value)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"The postprocessing gives no decision for {name}: {error}.", _FORMS) from None
+        if any(each.has_inverted_box for each in decision.pictures):
+            raise UsageError(
+                f"For {name}, the postprocessing gives a box whose x2 or y2 is less than its x1 or y1.",
+                "Return each box's corners, and not its centre or size. Leave out boxes that are padding.",
+            )
+        return decision
+
+    def _add_items(
+        self, before: Decision, after: Decision | None, tolerance: Tolerance, label: Any, case: Case
+    ) -> None:
+        if self.are_detections and not before.items and after == before:
+            return
+        is_answered, after = after is not None, after or Decision()
+        self.has_any |= bool(before.items or after.items)
+        self.are_text |= any(isinstance(each, str) for each in before.items)
+        is_same = is_answered and before.classes == after.classes
+        if before.amounts or after.amounts:
+            old, new = np.array(before.amounts), np.array(after.amounts)
+            self.amounts.add(old, new)
+            # One by one, so that a large amount does not loosen the tolerance of a small one.
+            found = compare(tuple(after.amounts), tuple(before.amounts), tolerance)
+            is_same = is_same and found.ok and not np.isnan(old).any()
+            case = dataclasses.replace(case, largest_error=found.largest_error)
+        self.same.add(is_same)
+        if label is None or not self._is_corrected(before, after, label, case.name):
+            self.by_class.add_unordered(*(collections.Counter(each.classes) for each in (before, after)))
+        if not is_same:
+            self.worst.add(dataclasses.replace(case, decisions=(before.items, after.items)))
+            if len(before.items) == len(before.classes) <= 1 and len(after.items) == len(after.classes) <= 1:
+                add_counts(self.changes, {(before.items, after.items): 1})
+
+    def _is_corrected(self, before: Decision, after: Decision, label: Any, name: str) -> bool:
+        wanted = tuple(_flattened(plain(label)))
+        are_names = any(isinstance(each, str) for each in wanted)
+        if are_names and before.classes and not self.are_text:
+            self.label_fault = self.label_fault or f"the label of {name} is a name, and they are numbers"
+        old, new, right = (np.array([self._code(each)]) for each in (before.items, after.items, wanted))
+        return bool(self.count_labels(old, new, right)[0])
+
+    def _code(self, items: tuple[Any, ...]) -> int:
+        """The same for a class's number and its name."""
+        names = self.class_names.names
+
+        def text(item: Any) -> str:
+            if isinstance(item, str):
+                return folded(item)
+            number = int(item) if isinstance(item, (bool, float)) and item % 1 == 0 else item
+            return folded(names[number]) if type(number) is int and 0 <= number < len(names) else str(number)
+
+        return hash(tuple(map(text, items)))
+
+    def _add_detections(self, before: Decision, after: Decision, case: Case) -> None:
+        if not self.are_detections and not self.has_any:
+            # The calls so far found nothing, and hold no detection that could agree.
+            self.same.part = self.same.whole = 0
+        self.are_detections = True
+        for number in range(max(len(before.pictures), len(after.pictures))):
+            old, new = ((*each.pictures[number:], NO_DETECTIONS)[0] for each in (before, after))
+            pairs = matches(old, new)
+            had, has = collections.Counter(old.labels), collections.Counter(new.labels)
+            kept = collections.Counter(old.labels[at] for at in pairs)
+            self.by_class.add(had, has, kept, are_independent=True)
+            changed = len(old) + len(new) - 2 * len(pairs)
+            self.same.add(len(pairs), len(pairs) + changed)
+            self.has_any |= bool(old or new)
+            for first, second in ((old.scores[at], new.scores[to]) for at, to in pairs.items()):
+                if first is not None and second is not None:
+                    self.largest_score_change = max(self.largest_score_change or 0.0, abs(first - second))
+            if changed:
+                matched = Matched(number, old, new, pairs)
+                self.worst.add(dataclasses.replace(case, disagreement=changed, detections=matched))
+
+
+def _flattened(value: Any) -> Iterator[Any]:
+    if isinstance(value, (list, set, frozenset)):
+        for each in value if isinstance(value, list) else sorted(plain(list(value)), key=repr):
+            yield from _flattened(each)
+    elif value is not None:
+        yield value

@@ -1,0 +1,84 @@
+"""Decides what the data's labels belong to, and refuses labels that would be taken for the wrong classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyjvm_torch import errors
+from pyjvm_torch.comparing.measures.agreement import Agreement
+from pyjvm_torch.comparing.measures.outputs import Output
+from pyjvm_torch.comparing.measures.results import Results
+from pyjvm_torch.comparing.spelling import option
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.findings import listing
+
+
+class LabelUse(NamedTuple):
+    # The decisions, or the classes of the outputs, whose accuracy the labels measure.
+    owners: Sequence[Agreement] = ()
+    # Why the accuracy says nothing, or why there is none.
+    doubt: str | None = None
+
+
+def label_use(results: Results) -> LabelUse:
+    """Labels belong to whatever gets more of them right than chance would."""
+    if not results.has_labels:
+        return LabelUse(doubt="The data has no labels.")
+    if decisions := results.decisions:
+        if decisions.are_detections:
+            return LabelUse(doubt="The labels were not used, since detections have no accuracy here.")
+        candidates: dict[str, Agreement] = {decisions.name: decisions}
+        owners: list[Agreement] = [decisions] if decisions.follows_labels(clearly=False) else []
+    else:
+        count = len(results.sorted_subfolders)
+        outputs = [each for each in results.outputs if not count or _class_count(each, results) == count]
+        candidates = {each.name: each.classes for each in outputs if each.classes}
+        owners = [each.classes for each in outputs if each.classes and each.follows_labels]
+    if owners:
+        return LabelUse(owners)
+    if owners := [each for each in candidates.values() if each.takes_labels]:
+        # Whatever the labels mean, equal results cannot lose accuracy.
+        doubt = "Neither model is clearly better than chance, so the labels may not be their classes."
+        return LabelUse(owners, None if results.within_tolerance == 1 else doubt)
+    faults = (f"For {name}, {each.label_fault}." for name, each in candidates.items() if each.label_fault)
+    unknown = f"No output is known to hold classes: see {option('class_axis')} and {option('postprocess')}."
+    return LabelUse(doubt=f"The labels were not used. {next(faults, unknown)}")
+
+
+def check_labels(results: Results) -> None:
+    """Raises UsageError. Labels that fit in no way at all are let be: they may be a regressor's targets."""
+    if not results.has_labels:
+        return
+    without = f"If the labels are not its classes, pass {errors.option('labels=False', '--no-labels')}."
+    sorted_subfolders = results.sorted_subfolders
+    readings = {each.name: each.classes for each in results.outputs if each.classes}
+    if sorted_subfolders and (counts := _class_counts(results)) and len(sorted_subfolders) not in counts:
+        known = " or ".join(f"{count:,}" for count in sorted(filter(None, counts)))
+        raise UsageError(
+            f"The data has {len(sorted_subfolders):,} subfolders ({listing(sorted_subfolders, 5)}), and the "
+            f"model has {known or 'an unknown number of'} classes, so their order gives no labels.",
+            "Name each subfolder by its class's number, add an empty one for each class that has none, or "
+            f"write a labels.csv. {without}",
+        )
+    if not any(each.takes_labels for each in readings.values()):
+        for name, reading in readings.items():
+            if reading.lacks_a_class:
+                cause = f"The labels fit no output. For {name}, {reading.label_fault}."
+                raise UsageError(cause, f"Correct that label. {without}")
+
+
+def _class_count(output: Output, results: Results) -> int | None:
+    """Only class names tell how many there are behind a whole number."""
+    return (output.classes.class_count or len(results.class_names) or None) if output.classes else None
+
+
+def _class_counts(results: Results) -> set[int | None]:
+    """How many classes the model may have, where that matters. None stands for any number."""
+    if (decisions := results.decisions) is None:
+        return {_class_count(each, results) for each in results.outputs if each.classes}
+    # Text is compared with the subfolders' names, so their order does not matter.
+    if decisions.are_text or not decisions.by_class.chosen or decisions.are_detections:
+        return set()
+    widths = {max(each.sizes[-1], 2) for each in results.outputs if each.sizes}
+    return {len(results.class_names)} if results.class_names else {*widths}

@@ -1,0 +1,104 @@
+"""Judges an output by its worst part, with the channel error."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pyjvm_torch.comparing.measures.scores import in_unit_range
+from pyjvm_torch.golden.channels import FEWEST_VALUES, Channel, ChannelErrors
+from pyjvm_torch.golden.scales import Array, typical
+
+# Models that are still usable after quantisation stay below this.
+LARGEST_USABLE_ERROR = 0.75
+# Scores from 0 to 1 in 8 bits round unlikely classes to 0. A score that never moved further was not alive.
+_NEGLIGIBLE_SCORE = 0.03
+# Quantised weights shift results too, but by less than three times their noise.
+_MOSTLY, _NEGLIGIBLE_TREND = 0.9, 0.015
+# A channel's error may be this many times the whole output's by chance.
+_UNEVENNESS = 10
+# A channel that is this much smaller than a typical value is rounding noise.
+_ROUNDING_NOISE = 1e-6
+_SHOWN = 3
+
+
+class Parts:
+    """The channels of one output, over all calls."""
+
+    def __init__(self) -> None:
+        self._errors = ChannelErrors()
+        self._typical = 0.0
+        self._old_count = self._new_count = 0
+        # While the old values are all from 0 to 1: the largest of them, and the largest error at each place.
+        self._are_scores, self._largest_score = True, 0.0
+        self._score_errors: Array | None = None
+
+    def add(self, old: Array, new: Array) -> None:
+        self._old_count, self._new_count = self._old_count + old.size, self._new_count + new.size
+        if old.shape != new.shape or not old.size:
+            return
+        self._errors.add(new, old)
+        self._typical = self._typical or typical(np.abs(old[np.isfinite(old)]))
+        self._are_scores = self._are_scores and old.dtype.kind == "f" and in_unit_range(old)
+        if self._are_scores:
+            errors = np.abs(new - old).max(axis=0, keepdims=True) if old.ndim > 1 else np.abs(new - old)
+            earlier = errors if self._score_errors is None else self._score_errors
+            self._are_scores = earlier.shape == errors.shape
+            self._score_errors = np.fmax(errors, earlier) if self._are_scores else None
+            self._largest_score = max(self._largest_score, float(old.max()))
+
+    @property
+    def worst(self) -> Channel:
+        return self._errors.worst(_ROUNDING_NOISE * self._typical)
+
+    @property
+    def hidden(self) -> Channel | None:
+        """A ruined channel whose values are too small for a measure of the whole output to show it."""
+        limit = max(LARGEST_USABLE_ERROR, _UNEVENNESS * self._errors.whole().error)
+        return worst if not self._are_scores and (worst := self.worst).error > limit else None
+
+    def dead(self, *, only_nan: bool = False) -> str | None:
+        """Names the parts that were alive, and are now constant, NaN or empty."""
+        if self._old_count >= FEWEST_VALUES and not self._new_count and not only_nan:
+            return f"the old model gave {self._old_count:,} values, and the new one gives none"
+        dead = [
+            each
+            for each in self._errors.dead()
+            if each.became_nan or (not only_nan and self._was_alive(each))
+        ]
+        rest = f"; and so on, for {len(dead):,} channels" if dead[_SHOWN:] else ""
+        return "; ".join(map(str, dead[:_SHOWN])) + rest or None
+
+    def _was_alive(self, channel: Channel) -> bool:
+        errors = self._score_errors
+        if not self._are_scores or errors is None:
+            return True
+        if channel.axis is not None and errors.shape[channel.axis] > 1:
+            errors = errors.take(channel.index, channel.axis)
+        return bool(errors.max() > _NEGLIGIBLE_SCORE * self._largest_score)
+
+
+class Trend:
+    """Whether the errors of some rows follow a straight line, as after a wrong scale, and are not noise."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._sums: Array | float = 0.0
+
+    def add(self, old: Array, new: Array) -> None:
+        with np.errstate(all="ignore"):
+            error = np.subtract(new, old, dtype=np.float64)
+            terms = np.array([old, error, error * old, error * error, np.square(old, dtype=np.float64)])
+        self._rows += len(old)
+        self._sums = self._sums + np.where(np.isfinite(error), terms, 0).sum(axis=1)
+
+    @property
+    def is_found(self) -> bool:
+        if not self._rows:
+            return False
+        mean, shift, product, squared_error, square = np.asarray(self._sums) / self._rows
+        variance = square - mean**2
+        gain = (product - mean * shift) ** 2 / np.where(variance > 0, variance, math.inf)
+        explained = (shift**2 + gain).sum()
+        return bool(explained > max(_MOSTLY * squared_error.sum(), _NEGLIGIBLE_TREND**2 * variance.sum()))

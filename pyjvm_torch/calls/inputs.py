@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -28,14 +29,9 @@ def calls_of_module(
     module: nn.Module, inputs: Inputs, tolerance: Tolerances = None
 ) -> tuple[nn.Module, list[Call]]:
     """The calls by position, and the module that takes them so. They share no memory with ``inputs``."""
-
-    def is_method(name: str) -> bool:
-        return callable(getattr(module, name, None))
-
-    parameters = keywords.parameters_of(module, "forward")
-    examples = _examples(inputs, "forward", parameters, is_method, keywords.takes_any_keyword(parameters))
+    examples = examples_of(module, inputs)
     for method in dict.fromkeys(each.method for each in examples):
-        if not is_method(method):
+        if not _is_method(module, method):
             raise _unknown_method(type(module).__name__, method)
         places = [index for index, each in enumerate(examples) if each.method == method]
         module, calls = keywords.positional(module, method, [examples[index].inputs for index in places])
@@ -43,6 +39,17 @@ def calls_of_module(
             typed = _with_floats(call, getattr(module, method))
             examples[index] = Example(method, typed, examples[index].tolerance)
     return module, numbered(examples, tolerance)
+
+
+def examples_of(module: nn.Module, inputs: Inputs, method: str = "forward") -> list[Example]:
+    """Copies of the calls as they were written. ``method`` is that of the calls which name none."""
+    parameters = keywords.parameters_of(module, method)
+    is_method = functools.partial(_is_method, module)
+    return _examples(inputs, method, parameters, is_method, keywords.takes_any_keyword(parameters))
+
+
+def _is_method(module: nn.Module, name: str) -> bool:
+    return callable(getattr(module, name, None))
 
 
 def calls_of_file(

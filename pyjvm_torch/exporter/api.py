@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import hashlib
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch import nn
 from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.inputs import Inputs, calls_of_module
-from pyjvm_torch.calls.tolerance import Tolerances, by_route, rounding_remark
+from pyjvm_torch.calls.tolerance import Tolerances, by_route
 from pyjvm_torch.errors import ParityError, SetupError, UsageError
 from pyjvm_torch.exporter import destination
 from pyjvm_torch.exporter.job import Built, Job
@@ -23,6 +23,7 @@ from pyjvm_torch.exporter.report import Report
 from pyjvm_torch.exporter.torchscript import backend as backends
 from pyjvm_torch.exporter.torchscript import pipeline as torchscript
 from pyjvm_torch.exporter.torchscript.capturing import ways
+from pyjvm_torch.golden.allowance import allowance_remark
 from pyjvm_torch.golden.file import Golden
 from pyjvm_torch.golden.paths import PathLike, place_for_golden
 from pyjvm_torch.modelfile import choose_target
@@ -55,12 +56,14 @@ def export(
     extra_files: Mapping[str, str | bytes] | None = None,
     backend: backends.Backend | str | None = None,
     dynamic_shapes: Any = None,
+    int8: Iterable[Inputs] | None = None,
 ) -> Report:
     """Write a module as a ``.ptl`` or ``.pte`` with its golden, if the file gives eager PyTorch's results.
 
     ``inputs`` is a tuple of arguments or a dict of keyword arguments, a list of such calls, or a dict from
     methods' names to any of those. ``target`` is the library that the app ships, and ``runtime`` what runs
-    the file here; both default to pytest's settings. docs/export.md has the other options.
+    the file here; both default to pytest's settings. ``int8`` takes real inputs, with which a float model is
+    quantised for a ``.pte``. docs/export.md has the other options.
 
     Returns a report to print. Raises ``ParityError`` and writes nothing if a result differs. The module, the
     inputs and the random state are left as they were.
@@ -84,10 +87,21 @@ def export(
         has_bundle = bundled_inputs is not None and bundled_inputs is not False
         is_foreign = backend not in (None, "xnnpack", "vulkan")
         _refuse_options(release, how=how != "auto", bundled_inputs=has_bundle, backend=is_foreign)
+        if int8 is not None:
+            has_tolerance = tolerance is not None or any(each.tolerances for each in calls)
+            _refuse_with_int8(tolerance=has_tolerance, optimize=not optimize, backend=backend == "vulkan")
         build = functools.partial(
-            executorch.build, dynamic_shapes=dynamic_shapes, for_vulkan=backend == "vulkan"
+            executorch.build,
+            dynamic_shapes=dynamic_shapes,
+            for_vulkan=backend == "vulkan",
+            int8=None if int8 is None else (source, inputs, int8),
         )
     else:
+        if int8 is not None:
+            raise UsageError(
+                f"int8= does not apply to {release}.",
+                "Export a .pte, or quantise the module with torch.ao.quantization and leave int8= out.",
+            )
         _refuse_options(release, dynamic_shapes=dynamic_shapes is not None)
         order = ways(module, how)
         if lowering := backends.resolve(backend):
@@ -105,7 +119,10 @@ def export(
                 reference, reference.answer(calls), path.name, release, runtime, probe, optimize, extras
             )
             built = build(job, Report(path, str(release), golden_file, calls=len(calls)))
-            stored, narrowed = golden_calls(reference, built.candidate, built.plan, built.checked)
+            if built.golden is None:
+                stored, narrowed = golden_calls(reference, built.candidate, built.plan, built.checked)
+            else:
+                stored, narrowed = built.golden, []
         except ParityError as failure:
             raise ParityError(failure.cause, failure.stage, failure.fix) from failure.__cause__
     checked, report = built.checked, built.report
@@ -119,7 +136,7 @@ def export(
         repairs=[*report.repairs, *narrowed],
         not_checked=checked.not_checked,
         ran_on=_ran_on(release, runtime) if ran_on_release else "",
-        rounding=rounding_remark(rule for call in stored for rule in call.tolerances.values()) or "",
+        rounding=allowance_remark(stored) or "",
         layers=checked.layers,
         size=len(built.content),
         call_seconds=checked.seconds,
@@ -147,6 +164,14 @@ def _target(named: str | None, path: Path, backend: backends.Backend | str | Non
 def _refuse_options(target: Target, **is_given: bool) -> None:
     if name := next((name for name in is_given if is_given[name]), None):
         raise UsageError(f"{name}= does not apply to {target}.", "Leave it out.")
+
+
+def _refuse_with_int8(**is_given: bool) -> None:
+    if name := next((name for name in is_given if is_given[name]), None):
+        raise UsageError(
+            f"{name}= does not go with int8=, which is for XNNPACK and measures its own tolerances.",
+            "Leave one of them out.",
+        )
 
 
 def _extra_files(given: Mapping[str, str | bytes] | None) -> dict[str, bytes]:

@@ -46,6 +46,8 @@ class Built(NamedTuple):
     plan: Plan
     checked: Checked
     report: Report
+    # The golden's calls, if they are not to be chosen from those that were checked.
+    golden: list[Call] | None = None
 
 
 def capture_as_eager_runs(capture: Callable[[], Captured], verify: Callable[[Captured], object]) -> Captured:

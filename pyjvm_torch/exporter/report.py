@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,11 @@ _WAYS = {
     "given": "given as TorchScript",
     "export": "captured by torch.export",
 }
+
+# A file gains next to nothing if it keeps this much of the float file's size and time.
+_LITTLE_GAIN = 0.8
+# Two timings of one file differ by less than this.
+_SLOWER = 1.15
 
 
 class Stage(NamedTuple):
@@ -29,6 +35,54 @@ class Stage(NamedTuple):
             f"not run: {self.not_run}" if self.not_run else f"ok, largest error {self.largest_error:.2g}"
         )
         return f"{self.name:<9}{outcome}"
+
+
+@dataclass(frozen=True)
+class Int8:
+    """What ``int8=`` did, and how the file compares with the float model."""
+
+    # How many layers run in int8, and the names of those that stayed float because int8 hurts them.
+    layers: int
+    float_layers: list[str]
+    # In bytes, and in seconds through Java on this desktop. The float file is not written.
+    size: int
+    float_size: int
+    call_seconds: float = 0.0
+    float_call_seconds: float = 0.0
+    # How many samples judged the file. The search used none of them.
+    samples: int = 0
+    # The worst of all outputs: the channel error, the fraction of top classes or integers that stayed the
+    # same, and the cosine of an embedding. The last two are None where no output is of that kind.
+    channel_error: float = 0.0
+    same: float | None = None
+    cosine: float | None = None
+    # The same in words, for each output.
+    agreement: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def shortfall(self) -> str | None:
+        """A clause for the headline, if int8 was not worth it."""
+        if not self.layers:
+            why = "it hurts every layer" if self.float_layers else "no layer can use it"
+            return f"int8 gains nothing, since {why}, and so this is the float file"
+        size, time = self.size / self.float_size, self.call_seconds / self.float_call_seconds
+        if min(size, time) > _LITTLE_GAIN:
+            return (
+                f"int8 gains next to nothing, with {size:.2f}x the float file's size and {time:.2f}x its time"
+            )
+        return f"it takes {time:.2f}x the float file's time on this desktop" if time > _SLOWER else None
+
+    def lines(self) -> Iterator[str]:
+        if self.layers:
+            yield (
+                f"float    {_bytes(self.float_size)} and {milliseconds(self.float_call_seconds)}, so the file "
+                f"has {self.size / self.float_size:.2f}x the size and takes "
+                f"{self.call_seconds / self.float_call_seconds:.2f}x the time"
+            )
+        kept = f"; left in float: {', '.join(self.float_layers)}" if self.float_layers else ""
+        yield f"int8     {self.layers} of {self.layers + len(self.float_layers)} layers{kept}"
+        for name, text in self.agreement.items():
+            yield f"judged   {name}: {text}"
 
 
 @dataclass(repr=False)
@@ -55,6 +109,10 @@ class Report:
     ran_on: str = ""
     # A remark for the headline, if the allowance for rounding is large.
     rounding: str = ""
+    # For a quantised model, a clause for each measure by which it is further from float than the goal allows.
+    missed: list[str] = field(default_factory=list)
+    # None unless ``int8=`` was given.
+    int8: Int8 | None = None
     # How many layers were compared with eager PyTorch.
     layers: int = 0
     # The file's, in bytes.
@@ -68,16 +126,22 @@ class Report:
         host = "ExecuTorch" if self.how == "export" else f"torch {torch.__version__}"
         ran_on = self.ran_on or f"this environment's {host}"
         counts = f"{_WAYS[self.how]}; calls: {self.calls}, probes: {self.probes}"
-        caveat = f", but {self.rounding}" if self.rounding else ""
+        missed = self.missed and f"it is further from float than the goal allows: {'; '.join(self.missed)}"
+        caveats = [each for each in (missed, self.int8 and self.int8.shortfall, self.rounding) if each]
+        caveat = f", but {', and '.join(caveats)}" if caveats else ""
         did_run = not any(stage.name == "java" and stage.not_run for stage in self.stages)
         verdict = f"matches {oracle} on {ran_on}" if did_run else "did not run here, so test it on a device"
+        if self.int8 and self.int8.layers:
+            verdict = f"follows the float model in int8 on {ran_on}"
+            counts += f", samples judged: {self.int8.samples}"
         lines = list(map(str, self.stages))
         if self.layers:
             lines.append(f"layers   ok, {self.layers} compared")
         if self.size:
-            size = f"{self.size / 1e6:.1f} MB" if self.size >= 1e6 else f"{self.size / 1e3:.1f} kB"
             time = f" takes {milliseconds(self.call_seconds)} on this desktop" if did_run else ""
-            lines.append(f"file     {size}; {self.call}{time}")
+            lines.append(f"file     {_bytes(self.size)}; {self.call}{time}")
+        if self.int8:
+            lines += self.int8.lines()
         remarks = [
             *(f"Repaired: {text}" for text in self.repairs),
             *(f"Note: {text}" for text in self.notes),
@@ -90,6 +154,10 @@ class Report:
                 *(textwrap.indent(remark, "  ").lstrip() for remark in remarks),
             ]
         )
+
+
+def _bytes(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
 
 
 def milliseconds(seconds: float) -> str:

@@ -203,7 +203,8 @@ class _Sums:
 
     def _became_constant(self, errors: _Floats) -> NDArray[np.bool_]:
         varied = (self._deviations()[1] > 0) & (self.count >= _FEWEST_VALUES_TO_BE_CONSTANT)
-        return varied & (self.lowest == self.highest) & (errors >= _LEAST_ERROR_OF_A_DEAD_CHANNEL)
+        is_constant: NDArray[np.bool_] = self.lowest == self.highest
+        return varied & is_constant & (errors >= _LEAST_ERROR_OF_A_DEAD_CHANNEL)
 
     def _channel(self, index: int, errors: _Floats, constant: NDArray[np.bool_]) -> Channel:
         value = float(self.lowest[index]) if constant[index] else None

@@ -37,7 +37,7 @@ class GoldenCalls(NamedTuple):
 
 def golden_calls(reference: Reference, candidate: Candidate, plan: Plan, checked: Checked) -> GoldenCalls:
     """Raises ParityError if no tolerance passes the candidate's result and rejects a wrong one."""
-    kept = [(checked.calls[at], checked.results[at]) for at in _chosen(checked.calls, reference)]
+    kept = [(checked.calls[at], checked.results[at]) for at in calls_for_golden(checked.calls, reference)]
     calls = [call for call, _ in kept]
     final, repairs = [], {}
     for call, result in kept:
@@ -66,7 +66,7 @@ def golden_calls(reference: Reference, candidate: Candidate, plan: Plan, checked
     return GoldenCalls(final, list(repairs.values()))
 
 
-def _chosen(calls: Sequence[Call], reference: Reference) -> list[int]:
+def calls_for_golden(calls: Sequence[Call], reference: Reference) -> list[int]:
     """The given calls, and probes where those would also pass a backend that gives zeros or loses state."""
     chosen = {at for at, call in enumerate(calls) if not call.probe or call.probe.is_in_golden}
     if reference.has_state and len(chosen) == 1:

@@ -112,6 +112,10 @@ PARTITIONER_LOG = Patch(
     Need.OPTIONAL,
     _EXECUTORCH,
 )
+_LAYOUTS = "executorch.backends.xnnpack._passes:ChannelsLastTaggedReshapePass"
+_MISPLACES = "transposes the wrong tensor for a dynamically quantised layer"
+TO_CHANNELS_LAST = Patch(f"{_LAYOUTS}.input_to_nhwc", _MISPLACES, Need.OPTIONAL, _EXECUTORCH)
+TO_CHANNELS_FIRST = Patch(f"{_LAYOUTS}.input_to_nchw", _MISPLACES, Need.OPTIONAL, _EXECUTORCH)
 DECOMPOSITIONS = Patch(
     "torch.export:ExportedProgram.run_decompositions",
     "ExecuTorch calls it on programs that hold nothing to decompose",

@@ -35,6 +35,7 @@ from pyjvm_torch.pte import Program, read_program, records, releases, rules, sig
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Target
 from pyjvm_torch.torch_internals import patches, versions
 from pyjvm_torch.torch_internals.fx_graph import add_named_data, name_of, operator_nodes, qualified_name_of
+from pyjvm_torch.torch_internals.xnnpack_layouts import transposing_before_rounding
 
 # These compute with sizes, not with tensors.
 _BOOKKEEPING = ("executorch_prim::", "aten::sym_")
@@ -81,12 +82,14 @@ def lower(
     delegate: bool = True,
     vulkan: bool = False,
     workarounds: bool = True,
+    weights_from: Mapping[str, ExportedProgram] | None = None,
 ) -> Lowered:
     """Write each program as a method, and each extra file as a method that returns its content.
 
     The programs must have been exported with contiguous inputs, and stay as they are. ``delegate`` gives
     XNNPACK all that it runs right. With ``vulkan``, the GPU has the first choice, and only a device can run
-    the file. Without ``workarounds``, ExecuTorch's wrong kernels are left to show.
+    the file. Without ``workarounds``, ExecuTorch's wrong kernels are left to show. ``weights_from`` has the
+    programs whose weights the file records for ``compare``, if these were quantised from them.
     """
     target = Target.parse(target)
     extra_files = extra_files or {}
@@ -99,7 +102,7 @@ def lower(
         record = signatures.dumps({name: input_signature(each) for name, each in programs.items()})
     except Unbounded as error:
         raise Unlowerable(str(error), error.FIX) from None
-    weights = records.dump_weights({name: weights_of(each) for name, each in programs.items()})
+    weights = records.dump_weights({name: weights_of((weights_from or programs)[name]) for name in programs})
     left_out = Reasons(with_xnnpack=delegate)
     buffers_used = {name: _buffers_used(each) for name, each in programs.items()}
     for program in programs.values():
@@ -112,7 +115,7 @@ def lower(
         setting = Setting(target, delegate)
         repairs = [one for each in programs.values() if workarounds for one in work_around(each, setting)]
         notes = list(remarks.on_remaining_faults(programs.values(), uses_xnnpack=delegate))
-        with skipping_idle_steps(), left_out.listening():
+        with skipping_idle_steps(), left_out.listening(), transposing_before_rounding():
             edge = exir.to_edge_transform_and_lower(
                 programs,
                 partitioner=backends or None,

@@ -8,14 +8,20 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch import nn
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call, for_float16
+from pyjvm_torch.calls.inputs import Inputs
 from pyjvm_torch.calls.runners import flat_call
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.exporter.executorch import dimensions, lowering, notes, quantization
 from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile
+from pyjvm_torch.exporter.executorch.int8.checking import Findings
+from pyjvm_torch.exporter.executorch.int8.converted import Converted
+from pyjvm_torch.exporter.executorch.int8.quantizer import Quantizer
+from pyjvm_torch.exporter.executorch.int8.samples import read_samples
 from pyjvm_torch.exporter.executorch.methods import Method, capture_method
 from pyjvm_torch.exporter.executorch.programs import Programs
 from pyjvm_torch.exporter.job import RANDOM_FIX, Built, Job, capture_as_eager_runs
@@ -40,14 +46,24 @@ _LOWER_FIX = (
     "ExecuTorch computes this differently. Pass optimize=False to see whether XNNPACK is the cause, and "
     "rewrite the operator behind this result."
 )
-_QUANTIZED_FIX = "Roundings that differ by a step add up. Allow for that with tolerance=Tolerance(steps=...)."
+_QUANTIZED_FIX = (
+    "XNNPACK computes the quantised module differently. Leave out any tolerance=, so that its rounding is "
+    "measured, or pass the float model with int8=samples."
+)
 _RELEASE_FIX = (
     "ExecuTorch {release}, which the app ships, computes this differently from the one that exported it. "
     "Export with executorch=={release}, or rewrite the operator behind this result."
 )
 
 
-def build(job: Job, blank: Report, dynamic_shapes: Any, for_vulkan: bool) -> Built:
+def build(
+    job: Job,
+    blank: Report,
+    dynamic_shapes: Any,
+    for_vulkan: bool,
+    int8: tuple[nn.Module, Inputs, Any] | None = None,
+) -> Built:
+    """``int8`` has the module, the inputs and the samples, as the user gave them."""
     lowering.require_exporter()
     reference = job.reference
     if isinstance(reference.source, torch.jit.ScriptModule):
@@ -57,19 +73,36 @@ def build(job: Job, blank: Report, dynamic_shapes: Any, for_vulkan: bool) -> Bui
         )
     # It starts while the model is captured.
     jvm.start_worker(job.target, job.runtime)
+    samples = read_samples(*int8, reference.has_state) if int8 else None
     progress.doing("capturing")
     methods = capture_as_eager_runs(
         functools.partial(_capture, job, dynamic_shapes), functools.partial(_check_capture, job)
     )
     programs = {name: each.program for name, each in methods.items()}
+    quantizer = Quantizer(job, programs, samples) if samples else None
+    converted = (
+        Converted(job, programs) if any(map(quantization.rounds_activations, programs.values())) else None
+    )
     plan = _plan(job, methods)
     _refuse_lost_state(job, plan.calls)
     progress.doing("lowering")
     lower = functools.partial(lower_stage, target=job.target, delegate=job.optimize)
     lowered = _usable(lower(programs, job.extra_files), job.target)
     file = _candidate(job, programs, lowered.content, lambda others: lower(others).content)
-    checked = check(reference, file, plan)
+    if converted:
+        checked, findings = converted.check(file, plan, measures_tolerances=not for_vulkan)
+    else:
+        checked, findings = check(reference, file, plan), Findings()
     stages = [Stage(name, checked.largest_error) for name in ("capture", "lower", "java", "release")]
+    if quantizer:
+        lowered, findings = quantizer.quantize(
+            lowered,
+            plan,
+            lambda others: _usable(lower(others, job.extra_files, weights_from=programs), job.target),
+        )
+    if findings.largest_error is not None:
+        stages[1:] = [Stage(each.name, findings.largest_error) for each in stages[1:]]
+    checked.not_checked += findings.not_checked
     if job.runtime == Runtime.HOST:
         stages[-1] = Stage("release", not_run='runtime="host" leaves it out')
     if for_vulkan:
@@ -78,6 +111,8 @@ def build(job: Job, blank: Report, dynamic_shapes: Any, for_vulkan: bool) -> Bui
             dataclasses.replace(checked, calls=list(map(for_float16, checked.calls))),
             [stages[0], *(Stage(each.name, not_run=_ON_A_DEVICE) for each in stages[1:])],
         )
+    if findings.int8 and findings.int8.layers:
+        checked.seconds = findings.int8.call_seconds
     first_calls = list({call.method: call for call in reversed(job.given)}.values())[::-1]
     first = lowered.program.methods[job.given[0].method]
     report = dataclasses.replace(
@@ -92,13 +127,16 @@ def build(job: Job, blank: Report, dynamic_shapes: Any, for_vulkan: bool) -> Bui
         notes=[
             *notes.on_methods(first_calls, lowered),
             *(f"{finding.cause} {finding.fix}" for finding in check_program(lowered.program, job.target)),
+            *findings.notes,
             *lowered.notes,
             notes.on_delegation(lowered, "Vulkan or XNNPACK" if for_vulkan else "XNNPACK"),
         ],
+        missed=list(findings.missed),
+        int8=findings.int8,
         not_delegated=lowered.not_delegated,
         call=f"{first.name}({', '.join(getattr(each, 'name', str(each)) for each in first.inputs)})",
     )
-    return Built(lowered.content, file, plan, checked, report)
+    return Built(lowered.content, file, plan, checked, report, findings.golden)
 
 
 def lower_stage(
@@ -107,7 +145,7 @@ def lower_stage(
     *,
     target: Target,
     delegate: bool,
-    **options: bool,
+    **options: Any,
 ) -> lowering.Lowered:
     try:
         return lowering.lower(programs, extra_files, target=target, delegate=delegate, **options)

@@ -15,6 +15,7 @@ from torch.export import ExportedProgram
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import applying_to
+from pyjvm_torch.torch_internals.fx_graph import name_of
 from pyjvm_torch.values.nested import tensors_in
 
 STEPS = 3
@@ -36,6 +37,10 @@ _RESHAPES = (
 def rounds_activations(program: ExportedProgram) -> bool:
     """A model of which only the weights are quantised computes in floats everywhere."""
     return any(str(node.target).startswith("quantized_decomposed.quantize_") for node in program.graph.nodes)
+
+
+def is_quantized(program: ExportedProgram) -> bool:
+    return any(name_of(node).startswith("dequantize_") for node in program.graph.nodes)
 
 
 def allowing_steps(call: Call, program: ExportedProgram) -> Call:

@@ -41,7 +41,7 @@ def mobilenet():
     return model.eval()
 
 
-def quantized(module, inputs, only=None, **settings):
+def quantized(module, inputs, only=None, calibration=(), **settings):
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
@@ -53,4 +53,6 @@ def quantized(module, inputs, only=None, **settings):
         quantizer.set_global(config)
     prepared = prepare_pt2e(torch.export.export(module.eval(), inputs).module(), quantizer)
     prepared(*inputs)
+    for sample in calibration:
+        prepared(sample)
     return convert_pt2e(prepared)

@@ -1,0 +1,190 @@
+"""Measures how closely a quantised model's outputs follow the float model's, with no labels."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from pyjvm_torch.calls.call import Call
+from pyjvm_torch.golden.channels import FEWEST_VALUES, ChannelErrors
+from pyjvm_torch.golden.comparison import path_of
+from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.flat import returned
+from pyjvm_torch.values.nested import tensors_in
+
+
+class Goal(NamedTuple):
+    channel_error: float
+    # For each embedding.
+    cosine: float
+    # The fraction of top classes, or of an integer output's values, that must stay the same.
+    same: float
+
+
+GOAL = Goal(channel_error=0.35, cosine=0.99, same=0.9)
+# Usable models have scored up to 0.54, and dead or collapsed ones 1 or more.
+COLLAPSED = 0.75
+_COLLAPSED_SAME = 0.5
+_NARROWEST_EMBEDDING = 32
+# An integer value that is rarer than this may vanish by chance.
+_RAREST_VALUE, _MOST_VALUES = 1e-3, 1000
+
+# A method's name, and the place of an output in its flat result.
+Place = tuple[str, Route]
+
+
+class Finding(NamedTuple):
+    """One measure of one output."""
+
+    text: str
+    # The error as a multiple of what the goal allows.
+    excess: float
+    is_collapse: bool = False
+
+
+class OutputAgreement:
+    """One output's agreement over the calls so far. It keeps none of their values."""
+
+    def __init__(self) -> None:
+        self._values = ChannelErrors()
+        # A probability is near 0 in most calls, so its spread says little. Its log-odds have no such tail.
+        self._log_odds: ChannelErrors | None = ChannelErrors()
+        self._is_float, self._width = True, 0
+        self._compared, self._same, self._peaked = 0, 0, 0
+        self._lowest_cosine, self._has_unit_rows = 1.0, True
+        self._expected_counts: collections.Counter[int] = collections.Counter()
+        self._seen: set[int] = set()
+
+    def add(self, actual: Tensor, expected: Tensor) -> None:
+        self._is_float = expected.is_floating_point()
+        if not self._is_float:
+            self._add_integers(actual, expected)
+        elif expected.numel():
+            actual, expected = actual.float(), expected.float()
+            self._values.add(actual.numpy(), expected.numpy())
+            if self._log_odds and _are_probabilities(expected):
+                self._log_odds.add(_log_odds(actual).numpy(), _log_odds(expected).numpy())
+            else:
+                self._log_odds = None
+            if expected.dim() in (1, 2):
+                self._add_rows(torch.atleast_2d(actual), torch.atleast_2d(expected))
+
+    @property
+    def channels(self) -> ChannelErrors:
+        return self._log_odds or self._values
+
+    @property
+    def same(self) -> float | None:
+        """The fraction of an integer output's values, or of the top classes, that stayed the same."""
+        has_top = self._width > 1 and not self._has_unit_rows
+        return self._same / self._compared if self._compared and (has_top or not self._is_float) else None
+
+    @property
+    def _holds_classes(self) -> bool:
+        """The largest of many unrelated values, as in an embedding, stands out less than a class does."""
+        is_peaked = 2 * self._peaked > self._compared
+        return bool(self._log_odds) or self._width < _NARROWEST_EMBEDDING or is_peaked
+
+    @property
+    def lowest_cosine(self) -> float | None:
+        """Among the rows of an output that may be an embedding."""
+        return self._lowest_cosine if self._width >= _NARROWEST_EMBEDDING and not self._log_odds else None
+
+    def findings(self, goal: Goal = GOAL) -> Iterator[Finding]:
+        if self._is_float:
+            dead, worst = self.channels.dead(), self.channels.worst()
+            if dead:
+                more = f", and {len(dead) - 1} more channels are dead too" if len(dead) > 1 else ""
+                yield Finding(f"{dead[0]}{more}", max(worst.error, 1) / goal.channel_error, True)
+            else:
+                where = "" if worst.axis is None else f", in {worst.name}"
+                text = f"the worst channel error is {worst.error:.2g}{where}"
+                yield Finding(text, worst.error / goal.channel_error, worst.error > COLLAPSED)
+        if (same := self.same) is not None:
+            what = "top classes" if self._is_float else "values"
+            text = f"{self._same:,} of {self._compared:,} {what} are the same"
+            # Where the scores are in view, they tell a collapse from a row of near ties.
+            is_collapse = not self._is_float and same < _COLLAPSED_SAME
+            excess = round((1 - same) / (1 - goal.same), 6) if self._holds_classes else 0
+            yield Finding(text, excess, is_collapse)
+        if (cosine := self.lowest_cosine) is not None:
+            text = f"the lowest cosine is {math.floor(cosine * 1e4) / 1e4:g}"
+            yield Finding(text, math.sqrt(max(1 - cosine, 0) / (1 - goal.cosine)))
+        if lost := self._lost_values():
+            yield Finding(f"the value {lost[0]} no longer appears", 1 / goal.channel_error, True)
+
+    def _add_rows(self, actual: Tensor, expected: Tensor) -> None:
+        self._width = expected.size(1)
+        self._compared += len(expected)
+        chosen = expected.gather(1, actual.argmax(1, keepdim=True)).squeeze(1)
+        self._same += int((chosen == expected.amax(1)).sum())
+        actual, expected = (each.double().nan_to_num(0, 0, 0) for each in (actual, expected))
+        self._has_unit_rows &= not self._log_odds and bool(((expected.norm(dim=1) - 1).abs() < 1e-3).all())
+        lead = expected.amax(1) - expected.mean(1)
+        by_chance = math.sqrt(2 * math.log(self._width))
+        self._peaked += int((lead > (by_chance + 1) * expected.std(1, correction=0)).sum())
+        cosines = torch.cosine_similarity(actual, expected, 1, eps=1e-30).where(expected.any(1), 1)
+        self._lowest_cosine = min(self._lowest_cosine, float(cosines.min()))
+
+    def _add_integers(self, actual: Tensor, expected: Tensor) -> None:
+        self._compared += expected.numel()
+        self._same += int((actual == expected).sum())
+        if len(self._expected_counts) <= _MOST_VALUES:
+            values, counts = expected.long().unique(return_counts=True)
+            self._expected_counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+            self._seen.update(actual.long().unique().tolist())
+
+    def _lost_values(self) -> list[int]:
+        """A mask that is mostly background agrees with one that is all background."""
+        fewest = max(FEWEST_VALUES, _RAREST_VALUE * self._compared)
+        return [
+            each
+            for each, count in self._expected_counts.items()
+            if count >= fewest and each not in self._seen
+        ]
+
+
+class Agreement:
+    """The agreement of each output of each method."""
+
+    def __init__(self) -> None:
+        self.outputs: dict[Place, OutputAgreement] = collections.defaultdict(OutputAgreement)
+
+    def add(self, method: str, actual: Any, expected: Any) -> None:
+        """Takes in the flat results of one call, which must have the same shapes."""
+        found = tensors_in(actual)
+        for route, tensor in tensors_in(expected).items():
+            self.outputs[method, route].add(found[route], tensor)
+
+    def findings(self, goal: Goal = GOAL) -> list[tuple[Place, Finding]]:
+        return [(place, each) for place, output in self.outputs.items() for each in output.findings(goal)]
+
+    def collapse(self) -> tuple[Place, Finding] | None:
+        return next((each for each in self.findings() if each[1].is_collapse), None)
+
+    def mean_square(self) -> float:
+        """One number for all float outputs. It grows with each layer that is rounded."""
+        return sum(each.channels.mean_square() for each in self.outputs.values())
+
+
+def name_of_output(given: Sequence[Call], method: str, route: Route) -> str:
+    """As the user knows it, such as ``result["logits"]``. ``route`` is its place in the flat result."""
+    routes = list(returned(next(call for call in given if call.method == method).expected))
+    path = path_of(routes[int(route[0]) if route else 0])
+    return path if method == "forward" else f"{method}'s {path}"
+
+
+def _are_probabilities(values: Tensor) -> bool:
+    if not (values.min() > 0 and values.max() <= 1):
+        return False
+    return values.dim() <= 2 or bool(((values.sum(-1) - 1).abs() < 1e-3).all())
+
+
+def _log_odds(probabilities: Tensor) -> Tensor:
+    # Float32 cannot tell the probabilities near 1 apart.
+    return probabilities.clamp(min=torch.finfo().tiny).log() - (1 + 1e-5 - probabilities.clamp(max=1)).log()

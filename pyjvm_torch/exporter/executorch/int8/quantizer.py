@@ -1,0 +1,197 @@
+"""``int8=``: quantises a float model, and judges the file against it on unseen samples."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pyjvm_torch import progress
+from pyjvm_torch.calls.call import Call
+from pyjvm_torch.calls.runners import content_runner, flat_call, stage_of
+from pyjvm_torch.errors import UsageError
+from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.int8 import goldens, samples, search
+from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, Place, name_of_output
+from pyjvm_torch.exporter.executorch.int8.checking import (
+    EXTREME_INPUTS,
+    Findings,
+    Made,
+    call_file,
+    check_rounding,
+    largest_error,
+)
+from pyjvm_torch.exporter.executorch.int8.layers import find_layers
+from pyjvm_torch.exporter.executorch.int8.rewriting import in_int8
+from pyjvm_torch.exporter.executorch.int8.simulation import Run, Simulation, as_in_xnnpack, state_of
+from pyjvm_torch.exporter.executorch.programs import Programs
+from pyjvm_torch.exporter.executorch.quantization import is_quantized
+from pyjvm_torch.exporter.executorch.sizes import input_signature
+from pyjvm_torch.exporter.job import Job
+from pyjvm_torch.exporter.report import Int8
+from pyjvm_torch.parity.candidate import Form
+from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.isolation import release_memory
+from pyjvm_torch.parity.planning import Plan
+
+__tracebackhide__ = True
+
+_FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS_OF_TIMING = 3, 25, 1.0
+_FILE_FIX = "XNNPACK computes this differently in int8 alone. Export without int8=."
+_NOISE = "accuracy on real pictures, since the samples of int8= look like random noise."
+
+
+class Quantizer:
+    """It refuses bad samples when it is made, so that this costs the user no lowering."""
+
+    def __init__(self, job: Job, programs: Programs, given: samples.Samples) -> None:
+        self._job, self._programs, self._state = job, programs, state_of(job.reference)
+        if any(map(is_quantized, programs.values())):
+            raise UsageError("int8= takes a float model, and this one is quantised.", "Pass the float model.")
+        found = find_layers(programs, self._state)
+        signatures = {name: input_signature(programs[name]) for name in found if found[name]}
+        # A method without inputs has no samples to be judged on.
+        signatures = {name: each for name, each in signatures.items() if each}
+        self._layers = {name: found[name] for name in signatures}
+        self._samples = samples.split(given, signatures)
+
+    def quantize(
+        self, float_file: lowering.Lowered, plan: Plan, lower: Callable[[Programs], lowering.Lowered]
+    ) -> tuple[lowering.Lowered, Findings]:
+        """``float_file`` has passed the check of that plan."""
+        every = [layer for each in self._layers.values() for layer in each]
+        kept = search.layers_to_keep(self._trials(), every) if every else []
+        layers = {
+            name: [each for each in found if each.name not in kept] for name, found in self._layers.items()
+        }
+        chosen = [layer for each in layers.values() for layer in each]
+        size = len(float_file.content)
+        summary = Int8(len({each.name for each in chosen}), kept, size=size, float_size=size)
+        if not chosen:
+            return float_file, Findings(int8=summary)
+        progress.doing("lowering the quantised model")
+        release_memory()
+        with lowering.exporter():
+            programs = {name: in_int8(each, layers.get(name, ())) for name, each in self._programs.items()}
+        lowered = lower(programs)
+        simulation, form = Simulation(self._programs, self._state), self._form(lowered)
+
+        def variants(number: int) -> Run:
+            return simulation.start(as_in_xnnpack(chosen, number))
+
+        has_state = self._job.reference.has_state
+        made = check_rounding(form, plan, variants, has_state)
+        agreement, observed = self._judge(form)
+        golden = goldens.golden_calls(
+            self._for_golden(form, made, observed), observed, variants, has_state, form.stage
+        )
+        seconds, float_seconds = self._timed([form, self._form(float_file)])
+        summary = dataclasses.replace(
+            summary,
+            size=len(lowered.content),
+            call_seconds=seconds,
+            float_call_seconds=float_seconds,
+            **self._measures(agreement),
+        )
+        missed = [
+            f"in {self._name(place)}, {each.text}" for place, each in agreement.findings() if each.excess > 1
+        ]
+        not_checked = list(self._not_checked(observed, golden))
+        return lowered, Findings(golden, largest_error(made), missed, (), not_checked, summary)
+
+    def _trials(self) -> search.Trials:
+        progress.doing("finding the layers that int8 hurts")
+        simulation = Simulation(self._programs, self._state, shows_scores=True)
+        return search.Trials(simulation, list(map(flat_call, self._samples.for_search)), {})
+
+    def _form(self, lowered: lowering.Lowered) -> Form:
+        job = self._job
+        start = functools.partial(content_runner, lowered.content, job.name, job.target, job.runtime)
+        return Form(stage_of(job.runtime), start, _FILE_FIX)
+
+    def _made(self, form: Form, calls: Sequence[Call]) -> Iterator[Made]:
+        """Calls the float model and the file in step, so that only one result of each is held at a time."""
+        with self._job.reference.runner() as eager, form.start() as run:
+            for call in calls:
+                progress.doing("judging the file against the float model", call.label)
+                with samples.taking(call):
+                    answered = flat_call(
+                        dataclasses.replace(call, expected=eager(call.method, call.inputs)[0])
+                    )
+                yield call_file(form, run, answered)
+
+    def _judge(self, form: Form) -> tuple[Agreement, goldens.Observed]:
+        agreement, observed = Agreement(), goldens.Observed()
+        for made in self._made(form, self._samples.for_judging):
+            agreement.add(made.call.method, made.result, made.call.expected)
+            observed.add(made)
+        if collapse := agreement.collapse():
+            raise stage_error(
+                "int8",
+                f"On samples that the search did not use, the file does not follow the float model. In "
+                f"{self._name(collapse[0])}, {collapse[1].text}.",
+                "The samples that the search used did not show this. Shuffle the samples, so that every kind "
+                "of input is among the first ones, or export without int8=.",
+            )
+        return agreement, observed
+
+    def _for_golden(self, form: Form, made: Sequence[Made], observed: goldens.Observed) -> list[Made]:
+        calls = self._samples.for_judging
+        own = [each for each in made if not each.call.probe or each.call.probe.is_in_golden]
+        if not self._job.reference.has_state:
+            return [*own, *self._made(form, [calls[at] for at in observed.most_telling()])]
+        # Each method has its own state, and its calls must follow each other as they did when it was judged.
+        first = [
+            [call for call in calls if call.method == name][: goldens.USUAL_SAMPLES] for name in self._layers
+        ]
+        others = [each for each in own if each.call.method not in self._layers]
+        return [*others, *self._made(form, [call for each in first for call in each])]
+
+    def _timed(self, forms: Sequence[Form]) -> list[float]:
+        """The shortest time of one call on each file. They take turns, so that both meet the same load."""
+        progress.doing("timing the two files")
+        call = flat_call(next(each for each in self._job.given if each.method in self._layers))
+        rounds: list[list[float]] = []
+        with contextlib.ExitStack() as stack:
+            runners = [stack.enter_context(form.start()) for form in forms]
+            # A model with state may take only so many calls, as when a cache fills up.
+            most = samples.FEWEST_CALLS if self._job.reference.has_state else _MOST_ROUNDS
+            while len(rounds) < _FEWEST_ROUNDS or (
+                len(rounds) < most and sum(map(sum, rounds)) < _SECONDS_OF_TIMING
+            ):
+                rounds.append(
+                    [call_file(form, run, call).seconds for form, run in zip(forms, runners, strict=True)]
+                )
+        return [min(each) for each in zip(*rounds, strict=True)]
+
+    def _measures(self, agreement: Agreement) -> Mapping[str, Any]:
+        outputs, findings = agreement.outputs, agreement.findings()
+        return {
+            "samples": len(self._samples.for_judging),
+            "channel_error": max((each.channels.worst().error for each in outputs.values()), default=0.0),
+            "same": min((each.same for each in outputs.values() if each.same is not None), default=None),
+            "cosine": min(
+                (each.lowest_cosine for each in outputs.values() if each.lowest_cosine is not None),
+                default=None,
+            ),
+            "agreement": {
+                self._name(place): "; ".join(each.text for at, each in findings if at == place)
+                for place in outputs
+            },
+        }
+
+    def _not_checked(self, observed: goldens.Observed, golden: Sequence[Call]) -> Iterator[str]:
+        if all(map(samples.is_noise, self._samples.for_judging)):
+            yield _NOISE
+        yield EXTREME_INPUTS
+        missed, total = observed.unguarded(golden)
+        if missed:
+            yield (
+                f"by the golden, whether {missed:,} of {total:,} channels have become constant, since "
+                "they vary too little in its calls."
+            )
+
+    def _name(self, place: Place) -> str:
+        return name_of_output(self._job.given, *place)

@@ -171,7 +171,7 @@ class Detector(nn.Module):
 
 
 def _seeded(make: Callable[[], nn.Module], output: int) -> Case:
-    """With random weights. A BatchNorm gets the samples' statistics, and damps noise as if it were trained."""
+    """With random weights. A BatchNorm gets the samples' statistics, and damps noise as if trained."""
     torch.manual_seed(0)
     case = _on_photos(make(), output)
     for norm in case.model.modules():

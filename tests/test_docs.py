@@ -7,7 +7,9 @@ from tests.docs import ROOT, run_page
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
-@pytest.mark.parametrize("page", ["README.md", "calling.md", "commands.md", "targets.md", "architecture.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "calling.md", "commands.md", "targets.md", "architecture.md", "int8.md"]
+)
 def test_the_examples_run(page, tmp_path):
     run_page(page, tmp_path)
 

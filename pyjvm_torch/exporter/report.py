@@ -75,8 +75,8 @@ class Int8:
     def lines(self) -> Iterator[str]:
         if self.layers:
             yield (
-                f"float    {_bytes(self.float_size)} and {milliseconds(self.float_call_seconds)}, so the file "
-                f"has {self.size / self.float_size:.2f}x the size and takes "
+                f"float    {_bytes(self.float_size)} and {milliseconds(self.float_call_seconds)}, so the "
+                f"file has {self.size / self.float_size:.2f}x the size and takes "
                 f"{self.call_seconds / self.float_call_seconds:.2f}x the time"
             )
         kept = f"; left in float: {', '.join(self.float_layers)}" if self.float_layers else ""

@@ -106,7 +106,7 @@ def test_a_file_for_vulkan_gets_eagers_golden_and_is_not_said_to_match(tmp_path)
 
 
 def test_an_int8_golden_rejects_the_answers_of_an_insensitive_model(tmp_path):
-    """Its probabilities all lie within the three steps that are allowed by default."""
+    """Its probabilities all lie within three steps of int8."""
     model, x = nn.Sequential(nn.Linear(16, 8), nn.Softmax(1)), torch.randn(1, 16) / 40
     model = quantized(model, (x,), torch.ops.aten.linear.default)
     [stored] = Golden.read(export(model, (x,), tmp_path / "m.pte", runtime="host").golden).calls

@@ -5,17 +5,21 @@ READY := .venv/.ready
 # Without bytecode, each of the many processes that import torch would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test java-suite acceptance lint bench soak
+.PHONY: run quick test java-suite acceptance lint bench soak
 
 # Generate every asset, and replay its golden through the Java API.
 run: $(READY)
 	$(BIN)/pyjvm-torch assets --out build/assets
 	$(BIN)/pyjvm-torch verify build/assets/*.ptl
 
+quick: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile -m "quick and not acceptance"
+
 # Gradle goes first because it generates build/assets, which the Python tests share.
 test: $(READY)
 	$(MAKE) -j2 lint java-suite
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --durations=30
+	$(BIN)/python scripts/environments.py fresh
 
 java-suite: $(READY)
 	$(BIN)/python scripts/gradle.py test
@@ -23,6 +27,9 @@ java-suite: $(READY)
 acceptance: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev --group acceptance
 	$(BIN)/pytest -m acceptance -n 2
+	for name in unpinned oldest oldest-torch executorch-1.4 executorch-1.6; do \
+		$(BIN)/python scripts/environments.py $$name || exit; \
+	done
 
 lint: $(READY)
 	$(BIN)/ruff check .

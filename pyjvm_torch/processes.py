@@ -1,4 +1,4 @@
-"""Calls one function in another Python."""
+"""Calls one of our functions in another process, which may run another Python."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -32,9 +33,9 @@ def call(python: Sequence[str], function: str, *arguments: Any, shows_output: bo
 
     Returns its result, and raises any of our errors that it raises. Any other ending raises ``Crash``.
     """
-    with platforms.temporary_folder() as folder:
+    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
         # Start-up hooks and native libraries may print, so the answer does not go through a stream.
-        answer = folder / "answer"
+        answer = Path(folder, "answer")
         done = subprocess.run(
             [*python, files.PACKAGE / "_boot.py", "processes", function, answer],
             input=pickle.dumps(arguments, _PICKLE_PROTOCOL),

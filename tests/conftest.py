@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from pyjvm_torch.toolchain import cache
 from tests.docs import ROOT
 
-pytest_plugins = ["tests.engine.fixtures", "tests.ptl.fixtures"]
+pytest_plugins = ["tests.engine.fixtures", "tests.lacking", "tests.selections", "tests.ptl.fixtures"]
 
 # Test processes run side by side, and OpenMP's waiting threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 import platform
 import shlex
@@ -11,11 +12,12 @@ import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
 
-from pyjvm_torch import platforms
+from pyjvm_torch import platforms, processes
 from pyjvm_torch.cli.options import show
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.toolchain import cache, jars, java, native, runtimes
 from pyjvm_torch.toolchain.logins import hide_passwords
+from pyjvm_torch.torch_internals import versions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         "pyjvm-torch": lambda: version("pyjvm-torch"),
         "Python": lambda: f"{platform.python_version()} at {sys.executable}",
         "torch": _torch,
+        "ExecuTorch": _executorch,
         "JPype": _jpype,
         "Java": _java,
         "cache": _cache,
@@ -55,7 +58,22 @@ def _torch() -> str:
         *([] if has_xnnpack() else ["no XNNPACK: optimised .ptl files need the release runtime"]),
         *([] if has_qnnpack() else ["no QNNPACK: quantised .ptl files cannot be made or run with it"]),
     ]
-    return f"{torch.__version__}, with {'; '.join(lacks) or 'XNNPACK and QNNPACK'}"
+    return f"{torch.__version__}, with {'; '.join(lacks) or 'XNNPACK and QNNPACK'}{_if_untried('torch')}"
+
+
+@functools.cache
+def _executorch() -> str:
+    if not (release := versions.spelt(versions.installed("executorch"))):
+        return "not installed; only writing a .pte needs it"
+    try:
+        processes.call([sys.executable], "exporter.executorch.trial:export_and_call")
+    except processes.Crash as crash:
+        raise versions.incompatible(f"a trial export crashed ({str(crash).splitlines()[-1]})") from None
+    return f"{release}, which exports and runs a model{_if_untried('executorch')}"
+
+
+def _if_untried(package: str) -> str:
+    return " (newer than any version tested)" if versions.is_untried(package) else ""
 
 
 def _jpype() -> str:

@@ -13,13 +13,12 @@ import mmap
 import os
 import signal
 import struct
-import subprocess
 import sys
 import types
 import warnings
 from pathlib import Path
 
-from pyjvm_torch import files, platforms
+from pyjvm_torch import platforms, processes
 from pyjvm_torch.engine import quiet_idle_threads
 from pyjvm_torch.engine.copying import CopyingEndpoint, Tensors
 from pyjvm_torch.engine.protocol import library_for
@@ -112,9 +111,7 @@ def _take_standard_output() -> int:
 
 def _build_native(host_python: str, name: str) -> Path:
     """Only the host's Python has the toolchain."""
-    command: list[str | Path] = [host_python, files.PACKAGE / "_boot.py", "toolchain.launch", "native", name]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
-    answer = os.fsdecode(result.stdout.rpartition(b"\0")[2])
-    if result.returncode:
-        raise SetupError(answer or f"{host_python} could not build {name}; its output is above.")
-    return Path(answer)
+    try:
+        return Path(processes.call([host_python], "toolchain.native:build", name, shows_output=True))
+    except processes.Crash:
+        raise SetupError(f"{host_python} could not build {name}; its output is above.") from None

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import platform
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyjvm_torch import files
+from pyjvm_torch import processes
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.findings import FETCH_AGAIN, Finding, Refusal, load_error
 from pyjvm_torch.llm.bundle import only_tokenizer, require_files, weights_among
@@ -90,27 +89,16 @@ def _vocabulary(tokenizer: Path, end_ids: Iterable[int], target: Target) -> Voca
     """From the release's own library, in a process of its own."""
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     library = tokenizers.library(target.release, python, platform.machine())
-    command = [
-        sys.executable,
-        files.PACKAGE / "_boot.py",
-        "engine.llm.tokenizer",
-        library,
-        tokenizer,
-        *end_ids,
-    ]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
-    if done.returncode < 0:
-        cause = f"This file crashes the release's tokenizer (signal {-done.returncode})."
-        raise Refusal(str(tokenizer), [load_error("bad-tokenizer", "", cause, FETCH_AGAIN)])
-    if done.returncode:
-        raise SetupError(
-            f"Its library does not run: {done.stderr.strip()[-300:]}", f"Delete {library.parent}."
+    try:
+        found: Vocabulary = processes.call(
+            [sys.executable], "engine.llm.tokenizer:vocabulary_of", library, tokenizer, list(end_ids)
         )
-    answer = json.loads(done.stdout.splitlines()[-1])
-    if "findings" in answer:
-        raise Refusal(str(tokenizer), [Finding(**each) for each in answer["findings"]])
-    size, guess, texts = answer["vocabulary"]
-    return Vocabulary(size, guess, {int(token): text for token, text in texts.items()})
+    except processes.Crash as crash:
+        if crash.status > 0:
+            raise SetupError(f"Its library does not run: {crash}", f"Delete {library.parent}.") from None
+        cause = f"This file crashes the release's tokenizer (signal {-crash.status})."
+        raise Refusal(str(tokenizer), [load_error("bad-tokenizer", "", cause, FETCH_AGAIN)]) from None
+    return found
 
 
 def _json_surprises(tokenizer: Path, target: Target, code: str) -> Iterator[Finding]:

@@ -38,17 +38,10 @@ def worker_command(runtime: Runtime, target: Target) -> list[str]:
     return [*worker_python(runtime, target), boot, "engine.worker", sys.executable, str(library), *unused]
 
 
-def main(request: str, *arguments: str) -> None:
+def main(runtime: str, target: str) -> None:
     """Answers on standard output with words that each follow a NUL, since start-up hooks may print too."""
     try:
-        if request == "worker":
-            runtime, target = arguments
-            words = worker_command(Runtime.parse(runtime), Target.parse(target))
-        else:
-            from pyjvm_torch.toolchain import native
-
-            words = [str(native.build(*arguments))]
-        status = 0
+        words, status = worker_command(Runtime.parse(runtime), Target.parse(target)), 0
     except Error as error:
         words, status = [str(error)], 2
     sys.stdout.flush()

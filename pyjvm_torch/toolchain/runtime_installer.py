@@ -1,4 +1,4 @@
-"""The process that installs a runtime. Progress goes to stderr, and a failure's reason to stdout.
+"""The process that installs a runtime. Its progress goes to stderr.
 
 Python and PyTorch come from conda-forge, whose builds need no CUDA. What it lacks comes from PyPI's wheels.
 """
@@ -6,8 +6,6 @@ Python and PyTorch come from conda-forge, whose builds need no CUDA. What it lac
 from __future__ import annotations
 
 import asyncio
-import json
-import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -176,24 +174,12 @@ def _say(text: str) -> None:
     print(f"pyjvm-torch: {text}", file=sys.stderr)
 
 
-def main(build: Build, prefix: Path) -> int:
-    # This process ends at once, threads and all, at Ctrl-C or when the lock's holder is killed.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    platforms.die_with_parent()
+def install(build: Build, prefix: Path) -> None:
     try:
         _Installation(build, prefix).run()
-    except SetupError as error:
-        print(error)
-        return runtimes.NO_BUILD_STATUS if isinstance(error, NoBuild) else 2
     except (*_FETCH_ERRORS, OSError) as error:
-        print(
-            f"Cannot install the runtime {build.name}: {hide_passwords(error)}. Check the network, and that "
-            f"{cache.root()} has 2 GB free. {runtimes.CHANNEL_VARIABLE} names a mirror of conda-forge, "
-            "and the runtime host works offline."
-        )
-        return 2
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(Build(*json.loads(sys.argv[1])), Path(sys.argv[2])))
+        raise SetupError(
+            f"Cannot install the runtime {build.name}: {hide_passwords(error)}.",
+            f"Check the network, and that {cache.root()} has 2 GB free. {runtimes.CHANNEL_VARIABLE} names a "
+            "mirror of conda-forge, and the runtime host works offline.",
+        ) from None

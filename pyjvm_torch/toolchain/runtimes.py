@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from pyjvm_torch import platforms
+from pyjvm_torch import platforms, processes
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.targets import Family, Runtime, Target
 from pyjvm_torch.toolchain import cache
 from pyjvm_torch.toolchain.logins import Address
 
 CHANNEL_VARIABLE = "PYJVM_TORCH_CONDA_CHANNEL"
-# The installer's exit status when there is no such build.
-NO_BUILD_STATUS = 3
 
 # A runtime has 25,000 files, which would take too long to check at each use.
 _CHECKED_FROM = 1 << 20
@@ -154,16 +150,10 @@ def installed() -> list[str]:
 
 def _run_installer(build: Build, staging: Path) -> None:
     """In a process of its own, so that Ctrl-C can end the installer's threads."""
-    installer = "pyjvm_torch.toolchain.runtime_installer"
-    result = subprocess.run(
-        [sys.executable, "-X", "utf8", "-m", installer, json.dumps(build), staging],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if result.returncode:
-        reason = result.stdout.strip() or (
-            f"The installer of the runtime {build.name} ended with status {result.returncode}. Try again."
-        )
-        raise NoBuild(reason) if result.returncode == NO_BUILD_STATUS else SetupError(reason)
+    python = [sys.executable, "-X", "utf8"]
+    try:
+        processes.call(python, "toolchain.runtime_installer:install", build, staging, shows_output=True)
+    except processes.Crash as crash:
+        raise SetupError(
+            f"The installer of the runtime {build.name} ended with status {crash.status}.", "Try again."
+        ) from None

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyjvm_torch.torch_internals.versions import incompatible
 
-_GENERAL = {
+GENERAL = {
     "pytree": "torch.utils._pytree:",
     "OpOverload": "torch._ops:OpOverload",
     "HigherOrderOperator": "torch._ops:HigherOrderOperator",
@@ -28,7 +28,7 @@ _GENERAL = {
     "disable_profiler": "torch.autograd:_disable_profiler_legacy",
 }
 # The first six were public until torch 2.15.
-_TORCHSCRIPT = {
+TORCHSCRIPT = {
     "script": "torch.jit._script:script",
     "trace": "torch.jit._trace:trace",
     "trace_module": "torch.jit._trace:trace_module",
@@ -64,7 +64,7 @@ _TORCHSCRIPT = {
     "peephole": "torch._C:_jit_pass_peephole",
     "propagate_constants": "torch._C:_jit_pass_constant_propagation_immutable_types",
 }
-_TORCH_EXPORT = {
+TORCH_EXPORT = {
     "assume": "torch:_check",
     "FakeTensor": "torch._subclasses.fake_tensor:FakeTensor",
     "is_fake": "torch._subclasses.fake_tensor:is_fake",
@@ -82,11 +82,11 @@ _TORCH_EXPORT = {
     "bound_sympy": "torch.utils._sympy.value_ranges:bound_sympy",
 }
 # Import these inside a function: ExecuTorch is optional, and takes seconds to import.
-_EXECUTORCH = {
+EXECUTORCH = {
     "EdgeOpOverload": "executorch.exir.dialects.edge._ops:EdgeOpOverload",
     "default_decomposition_table": "executorch.exir.tracer:_default_decomposition_table",
 }
-NAMES = _GENERAL | _TORCHSCRIPT | _TORCH_EXPORT | _EXECUTORCH
+NAMES = GENERAL | TORCHSCRIPT | TORCH_EXPORT | EXECUTORCH
 
 
 def resolve(name: str) -> Any:

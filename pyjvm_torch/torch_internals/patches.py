@@ -12,7 +12,7 @@ from unittest import mock
 from packaging.specifiers import SpecifierSet
 
 from pyjvm_torch.torch_internals.names import lacking
-from pyjvm_torch.torch_internals.versions import installed
+from pyjvm_torch.torch_internals.versions import installed, spelt
 
 
 class Need(enum.Enum):
@@ -38,7 +38,7 @@ class Patch(NamedTuple):
     def original(self) -> Any:
         """The library's own object, or None if the patch is to be skipped."""
         package, versions = self.tried
-        if self.need is Need.SHORTCUT and str(installed(package) or 0) not in SpecifierSet(versions):
+        if self.need is Need.SHORTCUT and (spelt(installed(package)) or "0") not in SpecifierSet(versions):
             return None
         try:
             return pkgutil.resolve_name(self.target)

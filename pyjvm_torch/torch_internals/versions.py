@@ -1,22 +1,24 @@
-"""The installed torch and ExecuTorch, and the errors that blame them rather than the user's model."""
+"""The installed torch and ExecuTorch, and the errors that blame them rather than the user's model.
+
+The engine imports this too, so it uses only the standard library.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import importlib.metadata
+import re
 import traceback
 import types
 import warnings
 from collections.abc import Iterator
 
-from packaging.version import Version
-
 from pyjvm_torch.errors import SetupError
 
 __tracebackhide__ = True
 
-NEWEST_TRIED = {"torch": "2.16", "executorch": "1.6"}
+NEWEST_TRIED = {"torch": (2, 16), "executorch": (1, 6)}
 # Each release of ExecuTorch's exporter, with a torch that it has been run with.
 TRIED_PAIRS = {"1.3.1": "2.12", "1.4.1": "2.13", "1.5.1": "2.16", "1.6.0": "2.15"}
 _LIBRARIES = ("torch", "torchao", "executorch")
@@ -27,50 +29,50 @@ class UntriedVersionWarning(UserWarning):
 
 
 @functools.cache
-def installed(package: str) -> Version | None:
-    """The version of a package without a suffix such as ``+cpu``, or None if it is not installed."""
+def installed(package: str) -> tuple[int, ...]:
+    """The numbers of a package's version, or none if it is not installed."""
     try:
-        return Version(Version(importlib.metadata.version(package)).base_version)
+        return tuple(map(int, re.findall(r"\d+", importlib.metadata.version(package))[:3]))
     except importlib.metadata.PackageNotFoundError:
-        return None
+        return ()
+
+
+def spelt(numbers: tuple[int, ...]) -> str:
+    return ".".join(map(str, numbers))
 
 
 def described() -> str:
     """Such as "torch 2.12.1 and ExecuTorch 1.3.1"."""
-    executorch = installed("executorch")
-    return f"torch {installed('torch')}" + (f" and ExecuTorch {executorch}" if executorch else "")
+    executorch = spelt(installed("executorch"))
+    return f"torch {spelt(installed('torch'))}" + (f" and ExecuTorch {executorch}" if executorch else "")
 
 
 def install_command() -> str:
-    """The command for a pair that works. It keeps the installed ExecuTorch if that has been tried."""
-    executorch = str(installed("executorch"))
+    """The command for versions that work. It keeps the installed ExecuTorch if that has been tried."""
+    if not (executorch := spelt(installed("executorch"))):
+        return f'pip install "torch=={spelt(NEWEST_TRIED["torch"])}.*"'
     release = executorch if executorch in TRIED_PAIRS else list(TRIED_PAIRS)[-1]
-    torch = f'"torch=={TRIED_PAIRS[release]}.*"'
-    if installed("executorch"):
-        return f"pip install executorch=={release} {torch}"
-    return f'pip install "torch=={NEWEST_TRIED["torch"]}.*"'
+    return f'pip install executorch=={release} "torch=={TRIED_PAIRS[release]}.*"'
 
 
 def incompatible(reason: str) -> SetupError:
     """The error for libraries that we cannot work with. ``reason`` completes a sentence."""
     return SetupError(
         f"pyjvm-torch does not work with {described()}: {reason}. The model is not at fault.",
-        f"Upgrade pyjvm-torch, or install versions that it was tested with: {install_command()}",
+        f"Install versions that are known to work: {install_command()}",
     )
 
 
 def is_untried(package: str) -> bool:
-    version = installed(package)
-    return version is not None and version.release[:2] > Version(NEWEST_TRIED[package]).release
+    return installed(package)[:2] > NEWEST_TRIED[package]
 
 
 @functools.cache
 def warn_once_if_untried() -> None:
     if any(map(is_untried, NEWEST_TRIED)):
         warnings.warn(
-            f"pyjvm-torch has not been tested with {described()}. The newest versions tested are torch "
-            f"{NEWEST_TRIED['torch']} and ExecuTorch {NEWEST_TRIED['executorch']}. If something fails, run: "
-            f"{install_command()}",
+            f"pyjvm-torch has not been tested with {described()}. If something fails, install versions "
+            f"that it was tested with: {install_command()}",
             UntriedVersionWarning,
             stacklevel=5,
         )
@@ -100,7 +102,9 @@ def relying_on_internals() -> Iterator[None]:
 
 def _is_missing_name(error: BaseException) -> bool:
     """Whether our code, or ExecuTorch's, asked a library for a name that it lacks."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    frames = [
+        frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_name != "__getattr__"
+    ]
     askers = (_package_of(frame.f_globals.get("__name__")) for frame in reversed(frames))
     asker = next((each for each in askers if each != "importlib"), "")
     if isinstance(error, ImportError):

@@ -19,7 +19,7 @@ ON_A_FAULTY_LIBRARY = """
 import torch
 from pyjvm_torch import nnapi
 x = torch.zeros(2000)
-nnapi.lower(torch.jit.trace(torch.nn.ReLU6(), x), {"forward": {"inputs": x}}, example=x + 5.5)
+nnapi.lower(torch.jit._trace.trace(torch.nn.ReLU6(), x), {"forward": {"inputs": x}}, example=x + 5.5)
 """
 
 

@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 import functools
 import importlib
-import importlib.metadata
 import importlib.util
 import io
 import sys
@@ -23,12 +22,15 @@ from pyjvm_torch.engine.executorch import old_bindings
 from pyjvm_torch.engine.executorch.faults import Fault
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.pte.errors import Code, code_in
+from pyjvm_torch.torch_internals import versions
 
 _PACKAGE = "executorch.extension.pybindings"
 _FIRST_WITHOUT_TORCH = (1, 6)
 _TORCH_FREE_KERNELS = ["lib/*executorch_kernels_quantized.*"]
 _KERNELS = ["kernels/quantized/*quantized_ops_aot_lib.*", "extension/llm/custom_ops/*custom_ops_aot_lib.*"]
 _LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
+# What torch says of a tensor that the binding has read with the memory layout of another release.
+_OTHER_TORCH = "tensor does not have a device"
 # As many as Android's layer keeps.
 LOG: collections.deque[str] = collections.deque(maxlen=16)
 
@@ -45,15 +47,13 @@ class Binding:
         folder = Path(next(iter(spec.submodule_search_locations)))
         try:
             # The public modules import the whole exporter, which takes many seconds.
-            self.release = tuple(map(int, importlib.metadata.version("executorch").split(".")[:2]))
+            self.release = versions.installed("executorch")[:2]
             self._torch = importlib.import_module("torch") if self.release < _FIRST_WITHOUT_TORCH else None
             name = "_C" if any(folder.glob("extension/pybindings/_C.*")) else "_portable_lib"
             self._native = importlib.import_module(f"{_PACKAGE}.{name if self._torch else 'portable_lib'}")
         except (ImportError, OSError) as error:
-            raise SetupError(
-                f"The ExecuTorch of {sys.executable} does not load: {error}. It may be built for another "
-                "version of torch.",
-                "Use the default runtime, which installs a matching pair.",
+            raise versions.incompatible(
+                f"the ExecuTorch of {sys.executable} does not load ({error})"
             ) from None
         # Kernels register themselves when their library is loaded.
         for pattern in _KERNELS if self._torch else _TORCH_FREE_KERNELS:
@@ -135,5 +135,7 @@ def logged(function: Callable[..., Any], *arguments: Any) -> Any:
     LOG.extend(lines)
     if failure is None:
         return result
+    if failure.startswith(_OTHER_TORCH):
+        raise versions.incompatible(f"ExecuTorch was built for another version of torch ({_OTHER_TORCH})")
     reasons = [line for line in lines if " with type id " not in line]
     raise Fault(code_in(failure, otherwise=Code.INTERNAL), "\n".join(reasons) or failure)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.util
-import json
 import os
 import re
 import struct
@@ -113,10 +112,6 @@ def _native_log() -> Iterator[list[str]]:
             lines += filter(str.strip, file.read().decode(errors="replace").splitlines())
 
 
-def main(library: str, path: str, *end_ids: str) -> None:
-    """Prints the vocabulary or the findings as JSON, for ``check``, which the library must not crash."""
-    try:
-        answer: Any = {"vocabulary": Tokenizer(Path(library), Path(path)).vocabulary(map(int, end_ids))}
-    except Refusal as refusal:
-        answer = {"findings": [finding.as_json() for finding in refusal.findings]}
-    print(f"\n{json.dumps(answer)}")
+def vocabulary_of(library: Path, path: Path, end_ids: list[int]) -> Vocabulary:
+    """``check`` calls this in a process of its own, since a bad file can crash the library."""
+    return Tokenizer(library, path).vocabulary(end_ids)

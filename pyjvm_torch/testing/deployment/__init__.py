@@ -18,23 +18,22 @@ from pyjvm_torch.parity.eager import Eager, EagerFailure
 from pyjvm_torch.parity.isolation import private_copy
 from pyjvm_torch.targets import Family
 from pyjvm_torch.testing.deployment.base import Deployment
-from pyjvm_torch.testing.deployment.executorch import ProgramDeployment
 from pyjvm_torch.testing.deployment.torchscript import ScriptDeployment
 from pyjvm_torch.testing.expected import Expected
 from pyjvm_torch.testing.place import HALF_DTYPES, Place
+from pyjvm_torch.torch_internals.versions import relying_on_internals
 from pyjvm_torch.values.containers import Route
 
 __all__ = ["Deployment", "deploy", "deploy_file", "eager_at", "kind_at"]
 
-_KINDS: dict[Family, type[Deployment]] = {
-    Family.LITE: ScriptDeployment,
-    Family.FULL: ScriptDeployment,
-    Family.EXECUTORCH: ProgramDeployment,
-}
-
 
 def kind_at(place: Place) -> type[Deployment]:
-    return _KINDS[place.settled_target.family]
+    if place.settled_target.family is not Family.EXECUTORCH:
+        return ScriptDeployment
+    # It needs parts of torch.export that an older torch lacks.
+    from pyjvm_torch.testing.deployment.executorch import ProgramDeployment
+
+    return ProgramDeployment
 
 
 def eager_at(
@@ -69,7 +68,10 @@ def deploy(
         raise UsageError(
             "Half precision and strided=True apply to forward alone.", "Wrap the method in a module."
         )
-    return kind_at(place).build(_cast(module, place.dtype), reference, place, half, strided, flexible or {})
+    with relying_on_internals():
+        return kind_at(place).build(
+            _cast(module, place.dtype), reference, place, half, strided, flexible or {}
+        )
 
 
 def deploy_file(path: Path, place: Place) -> Deployment:

@@ -21,7 +21,6 @@ final class Launcher {
             host.get(0),
             host.get(1),
             "toolchain.launch",
-            "worker",
             settings.runtime,
             settings.target);
     try {

@@ -1,0 +1,93 @@
+"""Runs the tests on other versions than those of .venv: scripts/environments.py NAME [PYTEST_ARGUMENT...]
+
+Each environment is installed under .venvs on first use. Arguments replace its own choice of tests.
+"""
+
+import argparse
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import rattler
+from uv import find_uv_bin
+
+from pyjvm_torch.toolchain.runtimes import conda_channel
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDER = ROOT / ".venvs"
+SAMPLE = ("-m", "other_versions and not acceptance")
+# The packages whose results depend on torch's version, and which work without ExecuTorch.
+OF_TORCH = "assets comparing engine exporter golden mirror nnapi parity testing torch_internals"
+
+
+class Environment(NamedTuple):
+    # None is the Python that runs this script.
+    python: str | None
+    requirements: tuple[str, ...]
+    tests: tuple[str, ...] = ()
+    resolution: str = "highest"
+
+
+ENVIRONMENTS = {
+    # What a fresh install gets today. CI runs this one.
+    "fresh": Environment(None, (".[executorch]", "executorch==1.5.1", "torch==2.16.0"), SAMPLE),
+    "executorch-1.4": Environment(None, (".[executorch]", "executorch==1.4.1", "torch==2.13.*"), SAMPLE),
+    "executorch-1.6": Environment("3.12", (".[executorch]", "executorch==1.6.0"), SAMPLE),
+    "unpinned": Environment("3.14", (".[executorch]",)),
+    # The lower bound of every range in pyproject.toml.
+    "oldest": Environment("3.10", (".[executorch,transformers]",), resolution="lowest-direct"),
+    "oldest-torch": Environment(
+        "3.10", (".",), tuple(f"tests/{name}" for name in OF_TORCH.split()), "lowest-direct"
+    ),
+}
+
+
+def python_of(version: str | None) -> Path:
+    """That version of Python, from conda-forge."""
+    if version is None:
+        return Path(sys.executable)
+    prefix = FOLDER / f"python-{version}"
+
+    async def install() -> None:
+        records = await rattler.solve(
+            [conda_channel()], [f"python {version}.*"], virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, show_progress=False)
+
+    if not (prefix / "bin" / "python").exists():
+        asyncio.run(install())
+    return prefix / "bin" / "python"
+
+
+def install(name: str) -> Path:
+    """Returns the environment's Python. An unpinned one is brought up to date each time."""
+    environment, python = ENVIRONMENTS[name], FOLDER / name / "bin" / "python"
+
+    def uv(*arguments: str | Path) -> None:
+        subprocess.run([find_uv_bin(), "--quiet", *arguments], cwd=ROOT, check=True)
+
+    if not python.exists():
+        uv("venv", "--python", python_of(environment.python), FOLDER / name)
+    resolution = f"--resolution={environment.resolution}"
+    uv("pip", "install", "--python", python, "--upgrade", resolution, "--editable", *environment.requirements)
+    # The tests' own tools must not move the versions that are under test.
+    installed = FOLDER / name / "installed.txt"
+    freeze = [find_uv_bin(), "--quiet", "pip", "freeze", "--exclude-editable", "--python", python]
+    installed.write_bytes(subprocess.run(freeze, stdout=subprocess.PIPE, check=True).stdout)
+    uv("pip", "install", "--python", python, "--constraints", installed, "--group", "test")
+    return python
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=ENVIRONMENTS)
+    parser.add_argument("pytest_arguments", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
+    tests = arguments.pytest_arguments or ["-n2", "--dist=loadfile", *ENVIRONMENTS[arguments.name].tests]
+    return subprocess.run([install(arguments.name), "-m", "pytest", *tests], cwd=ROOT).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())

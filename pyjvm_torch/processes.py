@@ -1,4 +1,4 @@
-"""Calls one of our functions in another process, which may run another Python."""
+"""Calls one function in another Python."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,9 +32,9 @@ def call(python: Sequence[str], function: str, *arguments: Any, shows_output: bo
 
     Returns its result, and raises any of our errors that it raises. Any other ending raises ``Crash``.
     """
-    with tempfile.TemporaryDirectory(prefix="pyjvm-torch-") as folder:
+    with platforms.temporary_folder() as folder:
         # Start-up hooks and native libraries may print, so the answer does not go through a stream.
-        answer = Path(folder, "answer")
+        answer = folder / "answer"
         done = subprocess.run(
             [*python, files.PACKAGE / "_boot.py", "processes", function, answer],
             input=pickle.dumps(arguments, _PICKLE_PROTOCOL),
@@ -60,4 +59,6 @@ def main(function: str, answer: str) -> None:
         result = getattr(importlib.import_module(f"pyjvm_torch.{module}"), name)(*arguments)
     except Error as error:
         result = error
-    files.write_atomically(Path(answer), pickle.dumps(result, _PICKLE_PROTOCOL))
+    # Not files.write_atomically, whose lock is a library that a runtime lacks.
+    (unfinished := Path(f"{answer}.part")).write_bytes(pickle.dumps(result, _PICKLE_PROTOCOL))
+    unfinished.replace(answer)

@@ -17,9 +17,18 @@ from pyjvm_torch.toolchain.runtimes import conda_channel
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / ".venvs"
+UPGRADE = ("--upgrade-package=torch", "--upgrade-package=executorch")
 SAMPLE = ("-m", "other_versions and not acceptance")
 # The packages whose results depend on torch's version, and which work without ExecuTorch.
 OF_TORCH = "assets comparing engine exporter golden mirror nnapi parity testing torch_internals"
+
+_PRINT_VERSIONS = """
+from importlib.metadata import distributions, requires
+from packaging.requirements import Requirement
+for each in requires("pyjvm-torch"):
+    for installed in distributions(name=Requirement(each).name):
+        print(f"{installed.name}=={installed.version}")
+"""
 
 
 class Environment(NamedTuple):
@@ -62,7 +71,7 @@ def python_of(version: str | None) -> Path:
 
 
 def install(name: str) -> Path:
-    """Returns the environment's Python. An unpinned one is brought up to date each time."""
+    """Returns the environment's Python. Its torch and ExecuTorch are the newest that it allows."""
     environment, python = ENVIRONMENTS[name], FOLDER / name / "bin" / "python"
 
     def uv(*arguments: str | Path) -> None:
@@ -71,12 +80,11 @@ def install(name: str) -> Path:
     if not python.exists():
         uv("venv", "--python", python_of(environment.python), FOLDER / name)
     resolution = f"--resolution={environment.resolution}"
-    uv("pip", "install", "--python", python, "--upgrade", resolution, "--editable", *environment.requirements)
+    uv("pip", "install", "--python", python, *UPGRADE, resolution, "--editable", *environment.requirements)
     # The tests' own tools must not move the versions that are under test.
-    installed = FOLDER / name / "installed.txt"
-    freeze = [find_uv_bin(), "--quiet", "pip", "freeze", "--exclude-editable", "--python", python]
-    installed.write_bytes(subprocess.run(freeze, stdout=subprocess.PIPE, check=True).stdout)
-    uv("pip", "install", "--python", python, "--constraints", installed, "--group", "test")
+    constraints = FOLDER / name / "constraints.txt"
+    constraints.write_bytes(subprocess.check_output([python, "-c", _PRINT_VERSIONS]))
+    uv("pip", "install", "--python", python, "--constraints", constraints, "--group", "test")
     return python
 
 

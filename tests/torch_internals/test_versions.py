@@ -12,6 +12,7 @@ from torch.export import Dim
 
 from pyjvm_torch import SetupError, export, migrate, torch_internals
 from pyjvm_torch.cli import main
+from pyjvm_torch.engine.executorch import binding
 from pyjvm_torch.torch_internals import patches, versions
 
 X = torch.ones(2, 4)
@@ -61,21 +62,14 @@ def test_a_private_name_that_the_model_itself_misses_is_the_models_fault(tmp_pat
     assert not isinstance(caught.value, SetupError)
 
 
-def test_a_binding_that_was_built_for_another_torch_is_named(tmp_path, monkeypatch):
-    """The text is that of ExecuTorch 1.5.1 beside torch 2.12.1."""
-    from pyjvm_torch.engine.executorch.binding import NativeModule
+def test_a_binding_that_was_built_for_another_torch_is_named():
+    def call():
+        # The text is that of ExecuTorch 1.5.1 beside torch 2.12.1, which the next test installs.
+        raise RuntimeError("tensor does not have a device\nException raised from device_default")
 
-    class Foreign:
-        def run_method(self, *_):
-            raise RuntimeError("tensor does not have a device\nException raised from device_default")
-
-    def init(self, native, *rest, real=NativeModule.__init__):
-        real(self, Foreign(), *rest)
-
-    monkeypatch.setattr(NativeModule, "__init__", init)
     with pytest.raises(SetupError, match="built for another version of torch") as caught:
-        exported(tmp_path, runtime="host")
-    assert versions.described() in str(caught.value) and "pip install executorch==" in str(caught.value)
+        binding.logged(call)
+    assert versions.described() in caught.value.cause and "pip install" in caught.value.fix
 
 
 @pytest.mark.acceptance

@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Without bytecode, each of the many processes that import torch would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run quick test java-suite acceptance lint bench soak
+.PHONY: run quick test java-suite acceptance windows lint bench soak
 
 # Generate every asset, and replay its golden through the Java API.
 run: $(READY)
@@ -30,6 +30,11 @@ acceptance: $(READY)
 	for name in unpinned oldest oldest-torch executorch-1.4 executorch-1.6; do \
 		$(BIN)/python scripts/environments.py $$name || exit; \
 	done
+	$(MAKE) windows
+
+# Windows' own Python, torch and Java, under Wine. It sets itself up in .wine/.
+windows:
+	scripts/wine/python -m pytest -m windows
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import glob
 import io
 import os
 import platform
@@ -76,6 +77,15 @@ def write_utf8_unless_asked_otherwise(stream: io.TextIOWrapper) -> None:
     """Windows gives a pipe or a file a code page of 256 letters. Its console takes any text already."""
     if IS_WINDOWS and not os.environ.get("PYTHONIOENCODING"):
         stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
+def command_line() -> list[str]:
+    """This program's arguments. Windows' shells leave it to the program to expand a ``*``."""
+    if not IS_WINDOWS:
+        return sys.argv[1:]
+    # A bracket is part of a file's name there, and of a tensor's shape.
+    matches = (sorted(glob.glob(word.replace("[", "[[]"))) if "*" in word else [] for word in sys.argv[1:])  # noqa: PTH207
+    return [each for word, found in zip(sys.argv[1:], matches) for each in found or [word]]
 
 
 # Paths

@@ -9,11 +9,14 @@ import re
 
 import pytest
 
+from pyjvm_torch import platforms
+
 
 @functools.cache
 def _lacking():
     """For each thing that is missing, the reason for the skip, and the error with which a test meets it."""
     from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
+    from pyjvm_torch.engine.torchscript.qnnpack import has_qnnpack
 
     def has(module):
         return importlib.util.find_spec(module) is not None
@@ -24,6 +27,8 @@ def _lacking():
             "torch has no XNNPACK",
             r"available with XNNPACK|XNNPACK, which .* without|has no XNNPACK",
         ),
+        (not platforms.IS_WINDOWS, "this user may make no link", r"WinError 1314"),
+        (has_qnnpack(), "torch has no QNNPACK", r"has no QNNPACK|engine QNNPACK is not supported"),
         (
             has("torch.backends._nnapi"),
             "torch has no NNAPI converter",

@@ -1,4 +1,4 @@
-"""The two samples of the tests that are run by themselves. Each entry is the start of a test's id."""
+"""The samples of the tests that are run by themselves. Each entry is the start of a test's id."""
 
 import pytest
 
@@ -9,10 +9,11 @@ SELECTIONS = {
         engine/executorch/test_java_api engine/test_contract_errors engine/test_contract_values
         engine/torchscript/test_guards exporter/executorch/test_export exporter/test_capture
         exporter/test_export exporter/test_keywords exporter/test_leaks golden/test_file golden/test_paths
-        javagen/ jvm/test_java_api lint/test_build lint/test_code lint/test_packaging
-        lint/test_requirements lint/test_variants migration/test_operators migration/test_rules mirror/
-        parity/layers/ project/ pte/test_rules ptl/test_commands ptl/test_mobile_rules ptl/test_reading
-        ptl/test_rules test_files test_public_face test_targets torch_internals/test_names values/
+        javagen/ jvm/test_java_api lint/test_build lint/test_code lint/test_packaging lint/test_requirements
+        lint/test_variants migration/test_operators migration/test_rules mirror/ parity/layers/
+        platforms/test_platforms project/ pte/test_rules ptl/test_commands ptl/test_mobile_rules
+        ptl/test_reading ptl/test_rules test_files test_public_face test_targets torch_internals/test_names
+        values/
     """,
     # What rests on the internals of torch, of ExecuTorch's exporter and of other pytest plugins.
     "other_versions": """
@@ -21,6 +22,10 @@ SELECTIONS = {
         migration/test_rules migration/test_example_app parity/test_hazards plugin/test_junit
         test_public_face torch_internals/ plugin/watch/test_watch.py::test_a_plugins_libraries
         test_docs.py::test_the_examples_run[README
+    """,
+    # Each main task as a user does it, and what rests on files and processes.
+    "windows": """
+        platforms/ test_files test_targets toolchain/test_logins
     """,
 }
 

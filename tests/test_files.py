@@ -1,5 +1,3 @@
-import signal
-
 import pytest
 
 from pyjvm_torch import files
@@ -25,13 +23,13 @@ def test_two_files_of_one_folder_can_be_written_together(tmp_path):
 @pytest.mark.fault
 def test_the_next_write_clears_what_a_killed_one_left_and_nothing_else(tmp_path):
     script = """
-        import os, pathlib, signal, sys
+        import os, pathlib, sys
         from pyjvm_torch import files
         with files.replacing(pathlib.Path(sys.argv[1])) as scratch:
             scratch.write_text("half")
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(9)
     """
-    assert run_python(script, tmp_path / "model").returncode == -signal.SIGKILL
+    assert run_python(script, tmp_path / "model").returncode == 9
     assert len(list(tmp_path.iterdir())) == 1
     (tmp_path / ".notes.partial").touch()
     files.write_atomically(tmp_path / "model", b"whole")

@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     quiet_idle_threads()
     token = on_command_line.set(True)
     try:
-        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        arguments = _parse(platforms.command_line() if argv is None else argv)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

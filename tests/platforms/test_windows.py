@@ -112,7 +112,7 @@ def test_export_for_another_target(project, target):
 
 
 def test_verify_run_and_inspect(models):
-    assert "сеть.pte" in shell(models, "pyjvm-torch", "verify", "сеть.ptl", "сеть.pte")
+    assert "сеть.pte" in shell(models, "pyjvm-torch", "verify", "*.pt?")
     assert "[2, 3]" in shell(models, "pyjvm-torch", "run", "сеть.pte", "f32[2,4]")
     assert "сеть.ptl" in shell(models, "pyjvm-torch", "inspect", "сеть.ptl")
 

@@ -30,11 +30,11 @@ def test_a_delegated_model_gives_eagers_result(target):
 
 
 @pytest.mark.fault
-@pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGKILL], ids=["crash", "kill"])
+@pytest.mark.parametrize("how", ["SIGSEGV", "SIGKILL"], ids=["crash", "kill"])
 def test_a_dead_worker_is_an_exception_and_a_new_load_works(module, target, how):
     python = str(runtimes.python_for(target))
     (worker,) = (each for each in psutil.Process().children() if python in each.cmdline())
-    worker.send_signal(how)
+    worker.send_signal(getattr(signal, how))
     with pytest.raises(JavaError, match="The worker process died"):
         module(X, X)
     with Module.load(files.plain(), target=target) as again:

@@ -365,7 +365,7 @@ def test_what_the_tests_write_starts_no_endless_runs_and_an_edit_ends_an_endless
 
 
 @pytest.mark.fault
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"], ids=["ctrl-c", "kill"])
 def test_nothing_is_left_behind_and_no_socket_is_open(start, tmp_path, how):
     save_model(tmp_path, 2)
     load = 'org.pytorch.LiteModuleLoader.load("assets/m.ptl");'
@@ -377,9 +377,9 @@ def test_nothing_is_left_behind_and_no_socket_is_open(start, tmp_path, how):
     )
     family = watcher.family()
     assert [each.net_connections() for each in family if not is_gone(each) and each.net_connections()] == []
-    os.kill(watcher.process.pid, how)
+    os.kill(watcher.process.pid, getattr(signal, how))
     eventually(lambda: all(map(is_gone, family)))
-    assert watcher.process.wait() == (130 if how == signal.SIGINT else -signal.SIGKILL)
+    assert watcher.process.wait() == (130 if how == "SIGINT" else -signal.SIGKILL)
 
 
 @pytest.mark.fault

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
             "--min-tokenizer-agreement",
             type=float,
             metavar="X",
-            help="the least share of texts with the source's ids (default: 1)",
+            help="the least share of texts with the source's ids and text (default: 1)",
         )
     if command in _TOKENS:
         summary = f"the most tokens in a reply (default: {_TOKENS[command]})"
@@ -85,10 +85,10 @@ def run(args: argparse.Namespace) -> int:
     if args.prompt is None:
         raise UsageError("A language model needs a prompt.", "Give it with --prompt TEXT.")
     prompt = checked_prompt(args.prompt)
+    count = args.tokens or _TOKENS["run"]
     with Client(*_setup(args, args.model)) as client:
-        statistics = client.generate(
-            prompt, args.tokens or _TOKENS["run"], lambda text: print(printable(text), end="", flush=True)
-        )
+        statistics = client.generate(prompt, count, lambda text: print(printable(text), end="", flush=True))
+        ended_by, (context_length, end_ids) = client.ended_by(), client.limits()
     print(flush=True)
     # The first token comes with the prompt, so the runner counts only those after it.
     later, first_at = statistics["generated_tokens"], statistics["first_token_ms"]
@@ -98,6 +98,14 @@ def run(args: argparse.Namespace) -> int:
         f"reply: {later + 1} tokens" + (f", {rate:.1f} tokens per second on this machine" if later else ""),
         file=sys.stderr,
     )
+    if ended_by is not None:
+        reason = f"at the end-of-text id {ended_by}"
+    else:
+        limit = f"--tokens is {count}" if later + 1 >= count else f"the context of {context_length} is full"
+        reason = (
+            f"because {limit}, before any end-of-text id ({', '.join(map(str, end_ids)) or 'it has none'})"
+        )
+    print(f"The reply stopped {reason}.", file=sys.stderr)
     return 0
 
 

@@ -24,7 +24,7 @@ from pyjvm_torch.project.calls import Call, call_at
 from pyjvm_torch.project.flow import Place
 from pyjvm_torch.project.source import Source, line_of, text_of
 from pyjvm_torch.pte import read_program
-from pyjvm_torch.targets import Target
+from pyjvm_torch.targets import Family, Target
 
 
 class _Setup(NamedTuple):
@@ -82,7 +82,7 @@ class LanguageModels:
         )
         return list(dict.fromkeys(findings))
 
-    def check_code(self) -> Iterator[Report]:
+    def check_code(self, targets: Collection[Target]) -> Iterator[Report]:
         for setup in self._setups:
             if self._is_swapped(setup):
                 cause = "LlmModule gets the tokenizer as its model, and the model as its tokenizer."
@@ -96,8 +96,11 @@ class LanguageModels:
                 yield at(
                     setup.source.path, line_of(empty), Finding("llm-data-path", cause, fix, fails_at="load")
                 )
+        has_empty_default = any(
+            each.older_than("1.5.1") for each in targets if each.family is Family.EXECUTORCH
+        )
         for source, chain in self._built("LlmModuleConfig"):
-            if "dataPath" not in chain:
+            if has_empty_default and "dataPath" not in chain:
                 cause = 'This LlmModuleConfig keeps the default data path, "", which a phone opens as a file.'
                 fix = "Add .dataPath(null), or the path of the model's .ptd file."
                 finding = Finding("llm-data-path", cause, fix, fails_at="load")

@@ -112,7 +112,7 @@ def check(
     has_operator_library = any(each.name == "torchvision_ops" for each in app.dependencies)
     loaded_files = {os.path.realpath(path) for path in loaded}
     language_models = LanguageModels(app, loaded)
-    yield from language_models.check_code()
+    yield from language_models.check_code(targets)
     for real, path in {os.path.realpath(path): path for path in app.assets}.items():
         if not os.path.exists(real):  # noqa: PTH110 - Path.exists raises for a link in a circle.
             yield _dangling(path, real in loaded_files or _is_named_so(path))

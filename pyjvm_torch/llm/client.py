@@ -33,11 +33,11 @@ class Client:
             raise UsageError(f"{target} has no LlmModule.", "Name a target such as executorch:1.3.1.")
         jvm.start_worker(target, runtime)
         settings = jvm.jclass("pyjvm.host.Settings")(str(target), str(runtime))
-        weights = jvm.jclass("java.util.ArrayList")([str(path) for path in bundle.weights])
+        # The worker stays in the folder that it started in.
+        model, tokenizer, *weight_files = (str(path.absolute()) for path in bundle.paths)
+        weights = jvm.jclass("java.util.ArrayList")(weight_files)
         with jvm.java_errors():
-            self._java = jvm.jclass(_RUNNER).greedy(
-                settings, str(bundle.model), str(bundle.tokenizer), weights
-            )
+            self._java = jvm.jclass(_RUNNER).greedy(settings, model, tokenizer, weights)
 
     def __enter__(self) -> Client:
         return self
@@ -79,6 +79,15 @@ class Client:
     def encode(self, text: str) -> list[int]:
         """Empty if the release's tokenizer fails on the text."""
         return list(self._ask("encode", text))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """As an app gets them: each token is decoded alone."""
+        return str(self._ask("decode", tokens))
+
+    def ended_by(self) -> int | None:
+        """The end-of-text id at which the last reply stopped, if it did."""
+        token: int | None = self._ask("ended_by")
+        return token
 
     def limits(self) -> tuple[int, list[int]]:
         """The length of the context, and the ids that end a reply."""

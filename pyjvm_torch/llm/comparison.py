@@ -25,6 +25,7 @@ STANDARD_TEXTS = (
 # Logits this close are a tie, which float32's rounding may decide either way.
 _TIE = 1e-3
 _EXAMPLES = 3
+_NO_CHARACTER = "\ufffd"
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,13 @@ class Tally:
 class Comparison:
     prompts: Tally
     standard_texts: Tally
+    # The standard texts and the source's replies, from ids back to text.
+    decoded_texts: Tally
     next_tokens: Tally
     source_end_ids: list[int]
     end_ids: list[int]
+    # Those of the model's end ids that the source says within a reply, and goes on after.
+    early_end_ids: list[int]
     thresholds: Thresholds
 
     @property
@@ -70,15 +75,21 @@ class Comparison:
                 f"The tokenizers' agreement is {share:.4g}, which misses --min-tokenizer-agreement "
                 f"{limit:g}. Use the source's own tokenizer file, or a later release."
             )
+        if (share := self.decoded_texts.agreement) < limit:
+            found.append(
+                f"The decoded texts' agreement is {share:.4g}, which misses --min-tokenizer-agreement "
+                f"{limit:g}. The app would show other text than the source. Run: pyjvm-torch check MODEL"
+            )
         if (share := self.next_tokens.agreement) < (limit := limits.min_agreement):
             found.append(
                 f"The next token's agreement is {share:.4g}, which misses --min-agreement {limit:g}. "
                 "If the model is quantised, give the share that you accept. Otherwise check the export."
             )
-        if self.source_end_ids and set(self.source_end_ids).isdisjoint(self.end_ids):
-            found.append(
-                "Replies run on past the source's end. Export the model with its ids as get_eos_ids."
-            )
+        fix = f"Export the model with {self.source_end_ids} as get_eos_ids."
+        if lacking := sorted(set(self.source_end_ids) - set(self.end_ids)):
+            found.append(f"Replies run on past {lacking}, where the source's end. {fix}")
+        if self.early_end_ids:
+            found.append(f"Replies stop at {self.early_end_ids}, where the source's go on. {fix}")
         return found
 
     def as_json(self) -> dict[str, Any]:
@@ -93,6 +104,10 @@ class Comparison:
             at = each["first_difference"]
             old, new = each["source"][at : at + 4], each["model"][at : at + 4]
             yield f"  {each['text'][:60]!r}: from token {at}, {old} became {new}"
+        yield f"decoder: the same text for {self.decoded_texts} standard texts and replies"
+        for each in self.decoded_texts.differences[:_EXAMPLES]:
+            start = max(0, each["first_difference"] - 20)
+            yield f"  {each['source'][start:][:60]!r} became {each['model'][start:][:60]!r}"
         yield f"next token: the same at {self.next_tokens} positions ({self.next_tokens.agreement:.1%})"
         for each in sorted(self.next_tokens.differences, key=lambda each: -each["lead"])[:_EXAMPLES]:
             yield (
@@ -113,7 +128,7 @@ def compare(
     So one different token counts once, where it would change all the rest of a reply.
     """
     context_length, end_ids = client.limits()
-    next_tokens = Tally()
+    next_tokens, replies = Tally(), []
     for prompt in prompts:
         tokens = source.encode(prompt)
         if not 0 < len(tokens) < context_length:
@@ -123,6 +138,7 @@ def compare(
             )
         logits = source.greedy_logits(tokens, min(count, context_length - len(tokens)))
         reply = [int(each.argmax()) for each in logits]
+        replies.append(reply)
         next_tokens.total += len(reply)
         for at, chosen in enumerate(client.predictions(tokens, reply)):
             # The model may have more tokens than its source.
@@ -137,9 +153,12 @@ def compare(
     return Comparison(
         _compare_ids(source, client, prompts),
         _compare_ids(source, client, STANDARD_TEXTS),
+        _compare_texts(source, client, [*map(source.encode, STANDARD_TEXTS), *replies]),
         next_tokens,
         sorted(source.end_ids),
         end_ids,
+        # The runner does not test a reply's first token.
+        sorted({token for reply in replies for token in reply[1:]}.intersection(end_ids) - source.end_ids),
         thresholds,
     )
 
@@ -149,6 +168,25 @@ def _compare_ids(source: Source, client: Client, texts: Sequence[str]) -> Tally:
     for text in texts:
         old, new = source.encode(text), client.encode(text)
         if old != new:
-            at = next(at for at in range(len(old) + 1) if old[at : at + 1] != new[at : at + 1])
+            at = _first_difference(old, new)
             tally.differences.append({"text": text, "source": old, "model": new, "first_difference": at})
     return tally
+
+
+def _compare_texts(source: Source, client: Client, sequences: Sequence[Sequence[int]]) -> Tally:
+    """Tokenizers may differ in how they show a special token, a first space or half a character."""
+    tally = Tally(len(sequences))
+    for sequence in sequences:
+        tokens = [token for token in sequence if token not in source.special_ids]
+        while tokens and source.decode(tokens).endswith(_NO_CHARACTER):
+            tokens.pop()
+        old, new = (each.decode(tokens).replace(_NO_CHARACTER, "").lstrip(" ") for each in (source, client))
+        if old != new:
+            tally.differences.append(
+                {"source": old, "model": new, "first_difference": _first_difference(old, new)}
+            )
+    return tally
+
+
+def _first_difference(old: Sequence[Any], new: Sequence[Any]) -> int:
+    return next(at for at in range(len(old) + 1) if old[at : at + 1] != new[at : at + 1])

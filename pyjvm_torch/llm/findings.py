@@ -13,6 +13,7 @@ from typing import Any
 from pyjvm_torch import processes
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.findings import FETCH_AGAIN, Finding, Refusal, load_error
+from pyjvm_torch.llm import text
 from pyjvm_torch.llm.bundle import only_tokenizer, require_files, weights_among
 from pyjvm_torch.pte import Program, check_program, read_program
 from pyjvm_torch.pte.llm import model as models
@@ -55,9 +56,10 @@ def check_language_model(
         return [*findings, Finding("unread", cause, "Test it on a device.", "warning")]
     model = words = None
     try:
-        model = models.read_language_model(program, "")
+        model = models.read_language_model(program, "", target)
         findings += [*models.missing_cache(model, target), *models.surprises(model)]
-        findings += weights.missing(model.forward, [weights.read_weights(path) for path in weight_files])
+        given = [weights.read_weights(path) for path in weight_files]
+        findings += dict.fromkeys(each for method in model.methods for each in weights.missing(method, given))
     except Refusal as refusal:
         findings += _named(refusal)
     try:
@@ -75,8 +77,14 @@ def check_language_model(
         findings += vocabulary.surprises(model, words)
     if model and words and tokenizer:
         findings += vocabulary.faults(model, words, target)
+        findings += text.decoding_faults(words, tokenizer, target)
+        end_ids = {words.guessed_end_id} if model.end_ids is None else model.end_ids
+        findings += text.missing_end_ids(end_ids, words, tokenizer.parent)
         findings += _json_surprises(tokenizer, target, code)
-    return sorted(findings, key=lambda finding: finding.severity != "error")
+    findings.sort(key=lambda finding: finding.severity != "error")
+    # One change of get_eos_ids mends all of these.
+    repeats = [each for each in findings if each.code == "llm-end-of-text"][1:]
+    return [each for each in findings if each not in repeats]
 
 
 def _named(refusal: Refusal) -> list[Finding]:

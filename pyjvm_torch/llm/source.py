@@ -32,6 +32,7 @@ class Source:
             ) from None
         self._model = model.float().eval()
         ends = model.generation_config.eos_token_id
+        self.special_ids = set(self._tokenizer.all_special_ids)
         self.end_ids = set(ends if isinstance(ends, list) else [ends]) - {None}
         # In place of the model's own settings, which may sample or penalise repeats.
         model.generation_config = transformers.GenerationConfig(
@@ -47,7 +48,7 @@ class Source:
         return list(self._tokenizer.encode(text, add_special_tokens=False))
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(list(tokens)))
+        return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
 
     def greedy_logits(self, prompt: Sequence[int], count: int) -> list[torch.Tensor]:
         """Those behind each token of the reply."""

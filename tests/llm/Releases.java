@@ -2,6 +2,7 @@ import java.util.concurrent.Callable;
 import org.pytorch.executorch.Module;
 import org.pytorch.executorch.extension.llm.LlmCallback;
 import org.pytorch.executorch.extension.llm.LlmModule;
+import org.pytorch.executorch.extension.llm.LlmModuleConfig;
 
 /** Prints what LlmModule does where releases differ. It compiles against every one. */
 public final class Releases {
@@ -25,7 +26,12 @@ public final class Releases {
     print("hot", () -> reply(1.01f, (m, c) -> m.generate("z", 3, c, false)));
     print("missing file", () -> new LlmModule("/data/local/tmp/absent.pte", TOKENIZER, 0));
     print("released", () -> reply(0, released()));
+    print("data path", () -> config().getDataPath() == null ? "none" : "empty");
     print("Module", () -> Module.load(MODEL).getMethods().length);
+  }
+
+  private static LlmModuleConfig config() {
+    return LlmModuleConfig.create().modulePath(MODEL).tokenizerPath(TOKENIZER).build();
   }
 
   private static Use after(String prompt, int seqLen) {

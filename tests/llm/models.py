@@ -5,7 +5,7 @@ import itertools
 import math
 
 import torch
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from torch import nn
 from torch.nn import functional
 
@@ -47,6 +47,19 @@ def tokenizer_with_start(folder):
     """As Llama's does, it starts every text with a token."""
     bpe = Tokenizer.from_str(tokenizer().to_str())
     bpe.post_processor = processors.TemplateProcessing(f"{START} $A", special_tokens=[(START, 1)])
+    bpe.save(str(folder / "tokenizer.json"))
+    return folder / "tokenizer.json"
+
+
+def llama2_tokenizer(folder, *, strips):
+    """Of letters and bytes, with the decoder of Llama 2's tokenizer.json. A byte's id is its value plus 3."""
+    special = ["<unk>", "<s>", "</s>"]
+    tokens = [*special, *(f"<0x{byte:02X}>" for byte in range(256)), *"▁abcdefghijklmnopqrstuvwxyz"]
+    bpe = Tokenizer(models.BPE({token: at for at, token in enumerate(tokens)}, [], byte_fallback=True))
+    bpe.add_special_tokens(special)
+    bpe.normalizer = normalizers.Replace(" ", "▁")
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    bpe.decoder = decoders.Sequence([*steps, decoders.Strip(" ", left=1)] if strips else steps)
     bpe.save(str(folder / "tokenizer.json"))
     return folder / "tokenizer.json"
 
@@ -139,6 +152,13 @@ class _Scripted(nn.Module):
         return functional.embedding(tokens, self.base) + self.adapter
 
 
+class _Successor(nn.Module):
+    """It says the token with the next id."""
+
+    def forward(self, tokens, position):
+        return (torch.arange(SIZE) == tokens + 1).float()
+
+
 def _export(name, module, metadata, *, length=CONTEXT - 1, has_cache=True, **settings):
     tokenizer_file()
     example = [torch.ones(1, min(length, 3), dtype=torch.int64), torch.zeros(1, dtype=torch.int64)]
@@ -180,6 +200,20 @@ def without_cache():
     """The scripted model, with no end-of-text id either."""
     metadata = {"get_max_seq_len": CONTEXT, "use_kv_cache": False}
     return _export("uncached", _Scripted(torch.float32), metadata, has_cache=False)[0]
+
+
+@functools.cache
+def with_two_methods():
+    """The seeded model is prefill, and decode counts on, so that a reply shows which was called."""
+    weights(), tokenizer_file()
+    tokens, position = torch.ones(1, 3, dtype=torch.int64), torch.zeros(1, dtype=torch.int64)
+    shapes = [{1: torch.export.Dim("tokens", max=CONTEXT - 1)}, None]
+    programs = {
+        "prefill": torch.export.export(_Cached(), (tokens, position), dynamic_shapes=shapes),
+        "decode": torch.export.export(_Successor(), (tokens[:, :1].clone(), position)),
+    }
+    with lowering.exporter() as exir:
+        return saved("two.pte", exir.to_edge(programs, constant_methods=METADATA).to_executorch().buffer)
 
 
 @functools.cache

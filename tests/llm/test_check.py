@@ -89,13 +89,66 @@ def test_what_the_runner_needs_of_a_program(methods, expected):
         ({"forward": {"outputs": (tensor("float32", 1, 319),)}}, ["error llm-vocabulary"]),
         ({"forward": {"outputs": (tensor("float32", 1, 32000),)}}, ["error llm-vocabulary"]),
         ({"get_eos_ids": [128009]}, ["error llm-end-of-text"]),
-        ({"get_eos_ids": [100]}, []),
+        ({"get_eos_ids": [2, 100]}, []),
+        ({"get_eos_ids": [100]}, ["warning llm-end-of-text"]),
         ({"get_eos_ids": [70]}, ["warning llm-end-of-text"]),
     ],
 )
 def test_whether_the_tokenizer_fits(methods, expected):
     findings = check_language_model(changed(**methods), models.tokenizer_file(), [], TARGET)
     assert summary(findings) == expected
+
+
+@pytest.mark.parametrize(
+    ("ends", "config", "expected"),
+    [
+        ([2], '{"eos_token_id": [2, 0]}', ["error llm-end-of-text"]),
+        ([0, 2], '{"eos_token_id": [2, 0]}', []),
+        ([0], '\ufeff{"eos_token_id": 0}', []),
+        ([0], "[]", ["warning llm-end-of-text"]),
+    ],
+)
+def test_the_end_ids_of_the_source(ends, config, expected, tmp_path):
+    (tmp_path / "generation_config.json").write_text(config, encoding="utf-8")
+    findings = check_language_model(changed(get_eos_ids=ends), tokenizer_with(tmp_path), [], TARGET)
+    assert summary(findings) == expected
+
+
+def test_a_decoder_that_spoils_the_text(tmp_path):
+    def causes(tokenizer):
+        found = check_files(models.scripted(), tokenizer, [], TARGET)
+        assert set(summary(found)) <= {"error llm-decoder"}
+        return " ".join(each.cause for each in found)
+
+    assert re.search(
+        "'thecapitalishere'.*throws for 'é", causes(models.llama2_tokenizer(tmp_path, strips=True))
+    )
+    assert causes(models.llama2_tokenizer(tmp_path, strips=False)) == ""
+    assert "theĠ" in causes(tokenizer_with(tmp_path, decoder={"type": "Fuse"}))
+
+
+def test_prefill_and_decode_in_place_of_forward():
+    def findings(program, release):
+        return check_language_model(program, None, [], Target.parse(f"executorch:{release}"))
+
+    program = read_program(models.with_two_methods())
+    assert summary(findings(program, "1.5.1")) == []
+    assert "Upgrade the app to ExecuTorch 1.5" in findings(program, "1.4.1")[0].fix
+    program.methods["decode"] = replace(program.methods["prefill"], name="decode")
+    assert summary(findings(program, "1.5.1")) == ["error llm-cache"]
+    program.methods["decode"] = replace(program.methods["decode"], outputs=(LOGITS, LOGITS))
+    assert summary(findings(program, "1.5.1")) == ["error llm-forward"]
+
+
+@pytest.mark.parametrize(("release", "expected"), [("1.4.1", ["error llm-data-path"]), ("1.6.0", [])])
+def test_the_default_data_path(release, expected, tmp_path):
+    code = """
+        import org.pytorch.executorch.extension.llm.LlmModuleConfig
+        fun f(a: String, b: String) = LlmModuleConfig.create().modulePath(a).tokenizerPath(b).build()
+        """
+    dependency = f"dependencies {{ implementation 'org.pytorch:executorch-android:{release}' }}"
+    write(tmp_path, {"build.gradle": APPLICATION + dependency, "src/main/java/A.kt": code})
+    assert [each for each in codes(tmp_path) if "llm" in each] == expected
 
 
 def test_what_the_text_runner_does_not_call_is_not_judged():

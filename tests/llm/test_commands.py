@@ -26,8 +26,34 @@ def test_run_streams_a_reply_of_at_most_so_many_tokens(command):
     assert status == 0 and text.startswith("".join(models.greedy("Hello there", 9)) + "\n"), text
     assert re.search(r"prompt: 3 tokens.*reply: 9 tokens, [\d.]+ tokens per second", text)
     assert "reply: 9 tokens" in command("run", models.seeded(chunk_length=16), *arguments)[1]
-    assert "reply: 45 tokens" in command("run", models.seeded(), "--prompt", "Hello there")[1]
-    assert command("run", models.with_weights_apart()[0], "--prompt", "?")[1].startswith("OK €😀")
+    assert "stopped because --tokens is 9, before any end-of-text id (2)" in text
+    text = command("run", models.seeded(), "--prompt", "Hello there")[1]
+    assert "reply: 45 tokens" in text and "because the context of 48 is full" in text
+    text = command("run", models.with_weights_apart()[0], "--prompt", "?")[1]
+    assert text.startswith("OK €😀") and "stopped at the end-of-text id 2" in text
+
+
+def test_a_byte_that_the_decoder_throws_for_gives_a_cause(command, tmp_path):
+    tokenizer, prompt = models.llama2_tokenizer(tmp_path, strips=True), chr(models.ids("?")[0] - 3)
+    status, text = command("run", models.scripted(), "--tokenizer", tokenizer, "--prompt", prompt)
+    assert status == 1 and "tokenizer throws for the token" in text and "Strip" in text, text
+
+
+def test_a_relative_path_follows_the_working_folder(command, scripted, monkeypatch):
+    assert command("run", "models/model.pte", "--prompt", "?")[1].startswith("OK")
+    monkeypatch.chdir(scripted.parent)
+    assert command("run", "model.pte", "--prompt", "?")[1].startswith("OK")
+
+
+def test_from_1_5_a_prompt_goes_to_prefill_and_later_tokens_to_decode():
+    bundle, pieces = Bundle.of(models.with_two_methods(), None), []
+    with Client(bundle, Target.parse("executorch:1.6.0"), Runtime.RELEASE) as client:
+        statistics = client.generate("the dog", 3, pieces.append)
+    [first] = models.ids(models.greedy("the dog", 1)[0])
+    assert pieces == [models.tokenizer().decode([first + step]) for step in range(3)]
+    times = ("inference_start", "model_execution_start", "model_execution_end", "inference_end")
+    stamps = [statistics[f"{name}_ms"] for name in times]
+    assert stamps == sorted(stamps) and statistics["aggregate_model_execution_time_ms"] >= 0
 
 
 @pytest.mark.parametrize(
@@ -111,9 +137,16 @@ def test_compare_catches_another_tokenizer_and_another_end(compare, tmp_path):
     assert compare(models.source(), "--min-tokenizer-agreement", 0.6, tokenizer=path)[0] == 0
 
     source = shutil.copytree(models.source(), tmp_path / "source")
-    (source / "generation_config.json").write_text('{"eos_token_id": [1]}')
+    (source / "generation_config.json").write_text('{"eos_token_id": [2, 1]}')
     status, text = compare(source)
-    assert status == 1 and "get_eos_ids" in text
+    assert status == 1 and "run on past [1]" in text and "get_eos_ids" in text
+
+
+def test_compare_catches_other_text_for_the_same_ids(compare, tmp_path):
+    content = json.loads(models.tokenizer().to_str()) | {"decoder": {"type": "Fuse"}}
+    (path := tmp_path / "other.json").write_text(json.dumps(content))
+    status, text = compare(models.source(), "--tokens", 4, tokenizer=path)
+    assert status == 1 and "8 of 8 standard texts" in text and "became 'ItĠcostĠ" in text, text
 
 
 def test_compare_refuses_what_it_would_not_check(compare, tmp_path, monkeypatch):

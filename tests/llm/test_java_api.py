@@ -216,6 +216,7 @@ def test_each_release_from_a_plain_jvm(target):
         "hot": "z" if before("1.4.1") else "Temperature must be in [0, 1]",
         "missing file": f"{'Runtime' if before('1.3.1') else 'IllegalArgument'}Exception: Cannot load model",
         "released": "NullPointerException" if before("1.3.1") else "IllegalStateException",
+        "data path": "empty" if before("1.5.1") else "none",
         "Module": "3",
     }
     assert [name for name, text in expected.items() if text not in seen[name]] == [], seen

@@ -84,6 +84,7 @@ def test_random_conversations(release):
         models.with_all_positions(),
         models.without_cache(),
     ]
+    kinds += [] if target.older_than("1.5.1") else [models.with_two_methods()]
     conversations = {str(model): steps for model in kinds}
     for model, expected in by_the_wheel(target, tokenizer, conversations).items():
         assert sum(bool(text) for text, _ in expected) > 10

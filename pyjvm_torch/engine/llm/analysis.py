@@ -18,6 +18,22 @@ def encode(runner: Runner, text: str) -> list[int]:
         return []
 
 
+def decode(runner: Runner, tokens: Sequence[int]) -> str:
+    """The text that an app gets for these tokens, with a remark in place of any that fails."""
+
+    def piece(token: int) -> bytes:
+        try:
+            return runner.decode(token)
+        except Fault:
+            return f"<fails on {token}>".encode()
+
+    return b"".join(map(piece, tokens)).decode(errors="replace")
+
+
+def ended_by(runner: Runner) -> int | None:
+    return runner.ended_by
+
+
 def limits(runner: Runner) -> tuple[int, list[int]]:
     return runner.decoder.model.context_length, sorted(runner.end_ids)
 

@@ -50,7 +50,9 @@ class Runner:
         self._position = 0
         self._needs_bos = True
         self._token_after_prefill: int | None = None
-        self._sampling_seconds = 0.0
+        self._sampling_seconds = self.decoder.call_seconds = 0.0
+        # The end-of-text id at which the last reply stopped, if it did.
+        self.ended_by: int | None = None
 
     def prefill(self, prompt: str) -> None:
         if self._is_old:
@@ -77,7 +79,7 @@ class Runner:
         allowance = self._allowance(request.seq_len, position_before, prompt_length)
         prefilled = now()
         # The first token is greedy, is not tested for the end, and a stop until here is forgotten.
-        yield self._decode(tokens[-1])
+        yield self.decode(tokens[-1])
         temperature = self._temperature_of(request)
         count = 0
         while count < allowance - 1:
@@ -88,9 +90,10 @@ class Runner:
             tokens.append(sample(self.decoder.logits, temperature))
             self._sampling_seconds += time.perf_counter() - before
             count += 1
-            is_stopped = yield self._decode(tokens[-1])
+            is_stopped = yield self.decode(tokens[-1])
             if is_stopped or tokens[-1] in self.end_ids:
                 break
+        self.ended_by = tokens[-1] if count and tokens[-1] in self.end_ids else None
         self._position += count
         self._needs_bos = False
         return self._statistics(prompt_length or self._position, count, start, prefilled)
@@ -163,12 +166,19 @@ class Runner:
             raise Fault(Code.INVALID_ARGUMENT, cause)
         return temperature
 
-    def _decode(self, token: int) -> bytes:
+    def decode(self, token: int) -> bytes:
         try:
             return self._tokenizer.decode(token)
         except RuntimeError:
             cause = f"The model chose the token {token}, which the tokenizer lacks. Use the model's own."
             raise Fault(Code.INVALID_ARGUMENT, cause) from None
+        except (ValueError, IndexError) as error:
+            raise Fault(
+                Code.INTERNAL,
+                f"The release's tokenizer throws for the token {token}: {error}. It decodes them one by "
+                "one, and a decoder's Strip step fails on a byte of a character. Remove that step from the "
+                "tokenizer's file.",
+            ) from None
 
     def _statistics(self, prompt_length: int, generated: int, start: int, prefilled: int) -> str:
         end = now()
@@ -190,6 +200,10 @@ class Runner:
             "aggregate_sampling_time_ms": round(1000 * self._sampling_seconds),
             "SCALING_FACTOR_UNITS_PER_SECOND": 1000,
         }
+        if not self._target.older_than("1.5.1"):
+            counts["model_execution_start_ms"] = int(1000 * self.decoder.last_call[0])
+            counts["model_execution_end_ms"] = int(1000 * self.decoder.last_call[1])
+            counts["aggregate_model_execution_time_ms"] = round(1000 * self.decoder.call_seconds)
         return json.dumps(rates | counts, separators=(",", ":"))
 
 

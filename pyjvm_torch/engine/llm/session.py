@@ -57,16 +57,17 @@ class Session:
         """What the constructor does. If it fails, a phone is left with no runner."""
         self._tokenizer = Tokenizer(self._build_native(_tokenizer_library()), Path(tokenizer))
         self._program = read_program(self._path)
-        model = read_language_model(self._program, str(self._path))
+        model = read_language_model(self._program, str(self._path), self._target)
         if "" in data_files:
             raise Fault(
                 Code.INVALID_STATE,
-                'The data path is "", which is the default of LlmModuleConfig and is opened as a file. '
-                "Call dataPath(null), or name the model's .ptd file.",
+                'The data path is "", which is opened as a file. Before 1.5, it is the default of '
+                ""
+                "LlmModuleConfig. Call dataPath(null), or name the model's .ptd file.",
             )
         self._data_files = [weights.read_weights(Path(each)) for each in data_files]
         choices = model.vocabulary_size if self._target.older_than("1.3.1") else self._tokenizer.size
-        decoder = Decoder(model, self._forward, choices)
+        decoder = Decoder(model, self._call, choices)
         self._runner = Runner(decoder, self._tokenizer, self._target, temperature, bos)
 
     def load(self) -> None:
@@ -74,18 +75,14 @@ class Session:
             return
         model = self._runner.decoder.model
         _raise_errors(program_findings(self._program, self._target))
-        _raise_errors(weights.missing(model.forward, self._data_files))
         _raise_errors(vocabulary.faults(model, self._tokenizer.vocabulary(()), self._target))
-        require_desktop_support(model.forward)
+        for method in model.methods:
+            _raise_errors(weights.missing(method, self._data_files))
+            require_desktop_support(method)
         with as_one_file(self._data_files) as data_file:
             module = binding().load(str(self._path), data_file)
-            try:
-                # The binding loads a method only for a call, so here is one that must then be refused.
-                binding().run(module, "forward", [])
-            except Fault as fault:
-                # From 1.6 that refusal has no code, which counts as an internal error.
-                if fault.code not in (Code.INVALID_ARGUMENT, Code.INTERNAL):
-                    raise
+            for method in model.methods:
+                _load_method(module, method.name)
         self._module = module
 
     def start(self, *arguments: Any) -> Tree:
@@ -117,8 +114,18 @@ class Session:
         self.load()
         return json.dumps(getattr(analysis, question)(self._runner, *json.loads(arguments)))
 
-    def _forward(self, inputs: list[Any]) -> Any:
-        return binding().run(self._module, "forward", inputs)[0]
+    def _call(self, method: str, inputs: list[Any]) -> Any:
+        return binding().run(self._module, method, inputs)[0]
+
+
+def _load_method(module: Any, name: str) -> None:
+    """The binding loads a method only for a call, so this makes one that must then be refused."""
+    try:
+        binding().run(module, name, [])
+    except Fault as fault:
+        # From 1.6 that refusal has no code, which counts as an internal error.
+        if fault.code not in (Code.INVALID_ARGUMENT, Code.INTERNAL):
+            raise
 
 
 def _raise_errors(findings: Iterable[Finding]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from pyjvm_torch import platforms
 from pyjvm_torch.findings import FETCH_AGAIN, Refusal, load_error
-from pyjvm_torch.pte.llm.vocabulary import Vocabulary
+from pyjvm_torch.pte.llm.vocabulary import ACCENTS, TURN_ENDS, WORDS, Vocabulary
 
 _FORMATS = "tokenizer.json, tekken.json, a SentencePiece or tiktoken tokenizer.model, or a tokenizer.bin"
 # A llama2.c file starts with its number of tokens, its two special ids, and the longest token's length.
@@ -53,9 +53,31 @@ class Tokenizer:
     def vocabulary(self, end_ids: Iterable[int]) -> Vocabulary:
         guess, texts = self._native.eos_tok(), {}
         for token in (each for each in (guess, *end_ids) if 0 <= each < self.size):
-            with contextlib.suppress(RuntimeError):
-                texts[token] = self.decode(token).decode(errors="replace")
-        return Vocabulary(self.size, guess, texts)
+            if (text := self._text_of([token])) is not None:
+                texts[token] = text
+        return Vocabulary(self.size, guess, texts, {}, {})
+
+    def tried_out(self, end_ids: Iterable[int]) -> Vocabulary:
+        """The vocabulary, with what only ``check`` needs to know."""
+        encoded = {}
+        for text in (WORDS, ACCENTS, *TURN_ENDS):
+            with contextlib.suppress(RuntimeError, ValueError):
+                encoded[text] = self.encode(text)
+        decoded = {text: self._text_of(encoded[text]) for text in (WORDS, ACCENTS) if text in encoded}
+        turn_ends = {
+            token: text
+            for text in TURN_ENDS
+            for token in encoded.get(text, ())
+            if self._text_of([token]) == text
+        }
+        return self.vocabulary(end_ids)._replace(decoded=decoded, turn_ends=turn_ends)
+
+    def _text_of(self, tokens: Iterable[int]) -> str | None:
+        """None if the library throws."""
+        try:
+            return b"".join(map(self.decode, tokens)).decode(errors="replace")
+        except (RuntimeError, ValueError, IndexError):
+            return None
 
 
 def _kinds(path: Path) -> list[str]:
@@ -114,4 +136,4 @@ def _native_log() -> Iterator[list[str]]:
 
 def vocabulary_of(library: Path, path: Path, end_ids: list[int]) -> Vocabulary:
     """``check`` calls this in a process of its own, since a bad file can crash the library."""
-    return Tokenizer(library, path).vocabulary(end_ids)
+    return Tokenizer(library, path).tried_out(end_ids)

@@ -10,6 +10,9 @@ from pyjvm_torch.pte.llm.model import LanguageModel
 from pyjvm_torch.targets import Target
 
 _OWN_TOKENIZER = "Use the tokenizer that the model was trained with."
+WORDS, ACCENTS = "the capital is here", "é ß 한 😀"
+# How the chat formats of ChatML, Llama 3, Gemma and Phi-3 end a turn.
+TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<end_of_turn>", "<|end|>")
 
 
 class Vocabulary(NamedTuple):
@@ -19,6 +22,10 @@ class Vocabulary(NamedTuple):
     guessed_end_id: int
     # The text of that id and of the model's own end ids, as far as the tokenizer has them.
     texts: dict[int, str]
+    # What WORDS and ACCENTS become when they are encoded and decoded again. None if decoding throws.
+    decoded: dict[str, str | None]
+    # The ids of those TURN_ENDS that are tokens.
+    turn_ends: dict[int, str]
 
 
 def faults(model: LanguageModel, vocabulary: Vocabulary, target: Target) -> Iterator[Finding]:

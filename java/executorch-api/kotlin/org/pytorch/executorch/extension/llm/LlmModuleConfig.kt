@@ -1,6 +1,8 @@
 package org.pytorch.executorch.extension.llm
 
-/** As on a phone, the default data path is an empty one, which fails to open. */
+import pyjvm.executorch.Release
+
+/** As on a phone, the default data path before 1.5 is an empty one, which fails to open. */
 class LlmModuleConfig private constructor(settings: ModuleSettings) {
   val modulePath = requireNotNull(settings.modulePath) { REQUIRED }
   val tokenizerPath = requireNotNull(settings.tokenizerPath) { REQUIRED }
@@ -15,7 +17,7 @@ class LlmModuleConfig private constructor(settings: ModuleSettings) {
     var modulePath: String? = null
     var tokenizerPath: String? = null
     var temperature = 0.8f
-    var dataPath: String? = ""
+    var dataPath: String? = if (Release.current().isBefore(1, 5)) "" else null
     var modelType = MODEL_TYPE_TEXT
     var numBos = 0
     var numEos = 0

@@ -20,6 +20,7 @@ from pyjvm_torch.assets.folder import Folder
 from pyjvm_torch.assets.manifest import file_names
 from pyjvm_torch.assets.sources import CATALOGUE, Provenance
 from pyjvm_torch.errors import Error, SetupError, UsageError
+from pyjvm_torch.project.destination_target import preferred_target
 from pyjvm_torch.targets import DEFAULT_TARGET, Target
 from pyjvm_torch.toolchain import cache
 
@@ -57,6 +58,7 @@ def generate(
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{out} is not a folder.", "Name the folder that the assets go into.")
     names = list(dict.fromkeys(without_suffix(name) for name in only))
+    target = target or _target_of_app(folder)
     run = _Run(folder, source, names, str(Target.parse(target or DEFAULT_TARGET)), bool(target))
     if outcomes := run.without_building():
         return outcomes
@@ -207,3 +209,9 @@ class _Run:
             finally:
                 builder.wait()
                 shutil.rmtree(staging, ignore_errors=True)
+
+
+def _target_of_app(folder: Path) -> str | None:
+    """That of the app which would ship the folder, unless it is the default."""
+    target = preferred_target(folder / "model.ptl", for_executorch=False)
+    return None if target == DEFAULT_TARGET else target

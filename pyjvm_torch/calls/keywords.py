@@ -145,13 +145,13 @@ def _with_signature(module: nn.Module, method: str, inputs: Keywords, settings: 
     if method in vars(module):
         own[f"_{method}_by_keyword"] = vars(module)[method]
     else:
-        members[f"_{method}_by_keyword"] = _renamed(getattr(kind, method), f"_{method}_by_keyword")
+        members[f"_{method}_by_keyword"] = renamed(getattr(kind, method), f"_{method}_by_keyword")
     taking: nn.Module = object.__new__(type(kind.__name__, (kind,), members))
     vars(taking).update(own)
     return taking
 
 
-def _renamed(function: Any, name: str) -> Any:
+def renamed(function: Any, name: str) -> Any:
     """TorchScript compiles a method under its function's name."""
     if not isinstance(function, types.FunctionType):
         return function

@@ -18,6 +18,7 @@ from pyjvm_torch.errors import ParityError, UsageError
 from pyjvm_torch.findings import listing
 from pyjvm_torch.migration import Migration, Unconvertible, migrate
 from pyjvm_torch.migration.old_model import read_old_file
+from pyjvm_torch.project.shipping import shipment_of
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Family, Target
 
 JSON_VERSION = 1
@@ -62,9 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sources", type=Path, metavar="DIR", help="where generated sources go (default: NEW-sources)")
     add(
         "--target",
-        default=DEFAULT_EXECUTORCH_TARGET,
         metavar="T",
-        help=f"the release to move to (default: {DEFAULT_EXECUTORCH_TARGET})",
+        help=f"the release to move to (default: the app's, or {DEFAULT_EXECUTORCH_TARGET})",
     )
     add(
         "--old-target",
@@ -127,7 +127,7 @@ def _migrated(arguments: argparse.Namespace, shipped: Target | None) -> Migratio
         min_agreement=arguments.min_agreement,
         old_target=arguments.old_target
         or (shipped if shipped and shipped.family is not Family.EXECUTORCH else None),
-        target=arguments.target,
+        target=arguments.target or (shipped if shipped and shipped.family is Family.EXECUTORCH else None),
         runtime=arguments.runtime,
     )
 
@@ -178,8 +178,10 @@ def _write_sources(migration: Migration, arguments: argparse.Namespace) -> dict[
     if not sources:
         return {}
     beside = migration.path.with_name(f"{migration.path.stem}-sources")
-    # All that lies in an app's assets goes into its APK.
-    folder = arguments.sources or (Path(beside.name) if "assets" in beside.parts else beside)
+    # All that lies beside a shipped model goes into the APK.
+    folder = arguments.sources or (
+        Path(beside.name) if "assets" in beside.parts or shipment_of(migration.path) else beside
+    )
     written = WrittenFiles.read(folder)
     written.options.setdefault("models", {})
     outputs = [Output(name, text, migration.path.name) for name, text in sources.items()]

@@ -28,8 +28,10 @@ from pyjvm_torch.golden.file import Golden
 from pyjvm_torch.golden.paths import PathLike, place_for_golden
 from pyjvm_torch.modelfile import choose_target
 from pyjvm_torch.parity.eager import Eager
+from pyjvm_torch.parity.fused_results import refuse_other_results
 from pyjvm_torch.parity.goldens import golden_calls
 from pyjvm_torch.parity.isolation import isolated
+from pyjvm_torch.project.destination_target import app_targets, preferred_target
 from pyjvm_torch.targets import DEFAULT_TARGET, Family, Flavour, Runtime, Target
 from pyjvm_torch.torch_internals.versions import relying_on_internals
 
@@ -62,8 +64,9 @@ def export(
 
     ``inputs`` is a tuple of arguments or a dict of keyword arguments, a list of such calls, or a dict from
     methods' names to any of those. ``target`` is the library that the app ships, and ``runtime`` what runs
-    the file here; both default to pytest's settings. ``int8`` takes real inputs, with which a float model is
-    quantised for a ``.pte``. docs/export.md has the other options.
+    the file here. Both default to pytest's settings, but a path inside an app gives that app's target.
+    ``int8`` takes real inputs, with which a float model is quantised for a ``.pte``. docs/export.md has the
+    other options.
 
     Returns a report to print. Raises ``ParityError`` and writes nothing if a result differs. The module, the
     inputs and the random state are left as they were.
@@ -119,6 +122,7 @@ def export(
                 reference, reference.answer(calls), path.name, release, runtime, probe, optimize, extras
             )
             built = build(job, Report(path, str(release), golden_file, calls=len(calls)))
+            refuse_other_results(reference, built.plan)
             if built.golden is None:
                 stored, narrowed = golden_calls(reference, built.candidate, built.plan, built.checked)
             else:
@@ -134,6 +138,7 @@ def export(
         report,
         probes=sum(bool(call.probe) for call in checked.calls),
         repairs=[*report.repairs, *narrowed],
+        notes=[*_notes_on_app(path, release, bool(target)), *report.notes],
         not_checked=checked.not_checked,
         ran_on=_ran_on(release, runtime) if ran_on_release else "",
         rounding=allowance_remark(stored) or "",
@@ -144,7 +149,8 @@ def export(
 
 
 def _target(named: str | None, path: Path, backend: backends.Backend | str | None) -> Target:
-    is_pte, preferred = path.suffix.lower() == ".pte", jvm.setting("target")
+    is_pte = path.suffix.lower() == ".pte"
+    preferred = preferred_target(path, is_pte, jvm.setting("target"))
     # The default lite AAR cannot load an NNAPI model.
     mobile = Family.FULL if backend and preferred == DEFAULT_TARGET else Family.LITE
     target = choose_target(Family.EXECUTORCH if is_pte else mobile, named, preferred)
@@ -159,6 +165,13 @@ def _target(named: str | None, path: Path, backend: backends.Backend | str | Non
             )
         return with_vulkan
     return target
+
+
+def _notes_on_app(path: Path, checked: Target, is_named: bool) -> list[str]:
+    app = app_targets(path, checked.family is Family.EXECUTORCH)
+    # Whoever names the target has settled what the build leaves open.
+    note = app.note_on(checked) if app and not (is_named and app.doubt) else None
+    return [note] if note else []
 
 
 def _refuse_options(target: Target, **is_given: bool) -> None:

@@ -15,6 +15,7 @@ from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.golden.file import SOURCES, Golden, find
 from pyjvm_torch.golden.paths import PathLike, check_replaceable, place_for_golden
 from pyjvm_torch.golden.vacuity import refuse_if_vacuous
+from pyjvm_torch.project.destination_target import preferred_target
 from pyjvm_torch.targets import Runtime
 
 
@@ -68,7 +69,8 @@ def record(
     if not force:
         _check_is_snapshot(path)
     earlier = Golden.for_model(model, path) if append and path.exists() else None
-    target = str(modelfile.choose_target(model, target, earlier.target if earlier else jvm.setting("target")))
+    usual = earlier.target if earlier else preferred_target(Path(model), file.is_flat, jvm.setting("target"))
+    target = str(modelfile.choose_target(model, target, usual))
     calls = list(earlier.calls) if earlier else []
     with java_runner(Path(model), target, runtime) as run:
         for call in calls:

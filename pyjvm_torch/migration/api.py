@@ -31,6 +31,7 @@ from pyjvm_torch.migration.proof import STAGE, Limits, Proof
 from pyjvm_torch.migration.refusal import Unconvertible
 from pyjvm_torch.migration.report import Migration, notes_for
 from pyjvm_torch.modelfile import choose_target
+from pyjvm_torch.project.destination_target import app_targets, preferred_target
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Family, Runtime, Target
 from pyjvm_torch.torch_internals.versions import relying_on_internals
 
@@ -56,7 +57,7 @@ def migrate(
     arguments to build in. ``only`` leaves out the methods that ``inputs`` does not name. Raises Unconvertible
     or ParityError.
     """
-    new_target = _executorch_target(target)
+    new_target = _executorch_target(target, destination.model_path(path))
     limits = _limits(tolerance, min_agreement)
     bounds = _bounds(dynamic or {})
     model = OldModel.read(
@@ -95,6 +96,9 @@ def migrate(
     given_calls = sum(not call.probe for call in proof.checked.calls)
     flat = proof.flat_methods()
     notes = list(notes_for(methods.converted, flat))
+    # An app that is about to move has no ExecuTorch yet, and that needs no note.
+    if (app := app_targets(new, True)) and app.targets and (note := app.note_on(new_target)):
+        notes.append(note)
     if proof.remark:
         notes.append(f"In this model, {proof.remark}.")
     if proof.has_met_ties:
@@ -131,8 +135,8 @@ def migrate(
     )
 
 
-def _executorch_target(named: str | Target | None) -> Target:
-    target = choose_target(Family.EXECUTORCH, named, jvm.setting("target"))
+def _executorch_target(named: str | Target | None, path: Path) -> Target:
+    target = choose_target(Family.EXECUTORCH, named, preferred_target(path, True, jvm.setting("target")))
     if target.family is not Family.EXECUTORCH:
         spelt = option(f'old_target="{target}"', f"--old-target {target}")
         raise UsageError(

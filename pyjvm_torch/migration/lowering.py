@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,18 +10,17 @@ import torch
 from torch.export import ExportedProgram
 
 from pyjvm_torch.errors import SetupError
-from pyjvm_torch.exporter.executorch.lowering import Lowered, Unlowerable, lower
+from pyjvm_torch.exporter.executorch.lowering import Lowered, MissingKernel, lower
 from pyjvm_torch.findings import listing
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.graph.places import layer_of, source_of
 from pyjvm_torch.migration.refusal import Unconvertible, first_sentence
-from pyjvm_torch.pte import check_program, releases
+from pyjvm_torch.pte import check_program
 from pyjvm_torch.targets import Target
 from pyjvm_torch.torch_internals.fx_graph import (
     forget_pending_sizes,
     operator_nodes,
     qualified_name_of,
-    schema_of,
 )
 
 _FAILED_KERNEL = re.compile(r"KernelCall failed .* in operator (\w+::\w+)")
@@ -86,23 +84,7 @@ def decomposed_nodes(program: ExportedProgram) -> list[torch.fx.Node]:
 
 
 def _refusal(error: Exception, target: Target, nodes: Sequence[Any]) -> Unconvertible:
-    culprit = _node_in_hand(error)
-    kernels = {name.partition(".")[0] for name in releases.operators(target)}
-    if isinstance(error, Unlowerable) and culprit and qualified_name_of(culprit) not in kernels:
-        refusal = Unconvertible(
-            f"needs {qualified_name_of(culprit)}, for which {target.description} has no kernel"
-        )
-    else:
-        refusal = Unconvertible(f"is refused by ExecuTorch's exporter ({first_sentence(error)})")
-    return refusal.at(culprit and source_of(culprit, nodes))
-
-
-def _node_in_hand(error: BaseException) -> torch.fx.Node | None:
-    """The operator that the failing step was working on. Few of the exporter's messages name it."""
-    if error.__cause__ and (inner := _node_in_hand(error.__cause__)):
-        return inner
-    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
-        for value in frame.f_locals.values():
-            if type(value) is torch.fx.Node and schema_of(value):
-                return value
-    return None
+    if not isinstance(error, MissingKernel):
+        return Unconvertible(f"is refused by ExecuTorch's exporter ({first_sentence(error)})")
+    reason = f"needs {qualified_name_of(error.node)}, for which {target.description} has no kernel"
+    return Unconvertible(reason).at(source_of(error.node, nodes))

@@ -6,12 +6,14 @@ left out, by name.
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pyjvm_torch import progress
 from pyjvm_torch.calls.runners import call_java, typed_inputs
 from pyjvm_torch.errors import Error, JavaError, SetupError, UsageError, option
+from pyjvm_torch.exporter.executorch.ignored_inputs import bounds_for_ignored
 from pyjvm_torch.exporter.executorch.lowering import Lowered
 from pyjvm_torch.findings import listing
 from pyjvm_torch.migration import lowering
@@ -52,7 +54,7 @@ class Methods:
         for name, each in arguments.items():
             progress.doing(f"converting {name}")
             try:
-                self._add(name, convert(self.old.script, self.old.file.methods[name], each))
+                self._add(name, self._converted(name, each, dynamic, freeze))
             except Unconvertible as refusal:
                 self._leave_out(name, refusal)
 
@@ -90,6 +92,24 @@ class Methods:
                 f"Give inputs that {method} takes.",
             ) from error
         return Arguments.of(method, calls, self.old.defaults(name), dynamic, freeze)
+
+    def _converted(
+        self, name: str, arguments: Arguments, dynamic: Dynamic, freeze: Collection[str]
+    ) -> Converted:
+        """An input that the method ignores gets the sizes that go with those of the others."""
+        method = self.old.file.methods[name]
+        converted = convert(self.old.script, method, arguments)
+        wider = {path: dict(each) for path, each in dynamic.items()}
+        for axis, high in bounds_for_ignored(
+            converted.program, arguments.flatten(arguments.calls[0])
+        ).items():
+            wider.setdefault(f"{name}.{arguments.slots[axis.input].path}", {})[axis.dimension] = 1, high
+        if wider != dynamic:
+            # This fails if the code reads one of those sizes after all, which then stays fixed.
+            with contextlib.suppress(Unconvertible, UsageError):
+                arguments = Arguments.of(method, arguments.calls, self.old.defaults(name), wider, freeze)
+                return convert(self.old.script, method, arguments)
+        return converted
 
     def _add(self, name: str, new: Converted) -> None:
         for other, earlier in self.converted.items():

@@ -19,6 +19,7 @@ from pyjvm_torch.golden import Golden
 from pyjvm_torch.migration.refusal import first_sentence
 from pyjvm_torch.mirror import Module
 from pyjvm_torch.parity.layers.unpacking import load_unpacked
+from pyjvm_torch.project.destination_target import preferred_target
 from pyjvm_torch.ptl import Model, check_model, read_model
 from pyjvm_torch.targets import Family, Runtime, Target
 
@@ -49,7 +50,8 @@ class OldModel:
         # Given inputs need no golden, so one that is damaged or of another build only counts as missing.
         with contextlib.suppress(Error):
             golden = Golden.for_model(path)
-        chosen = Target.parse(target or (golden.target if golden else _newest_to_load(file)))
+        usual = golden.target if golden else str(_newest_to_load(file))
+        chosen = Target.parse(target or preferred_target(path, False, usual))
         if chosen.family is Family.EXECUTORCH:
             raise UsageError(
                 f"The old model cannot run on {chosen}. Name the app's present AAR, such as lite:2.1.0."

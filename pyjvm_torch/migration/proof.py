@@ -7,6 +7,9 @@ import dataclasses
 import timeit
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import torch
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import java_runner, typed_inputs
@@ -21,7 +24,7 @@ from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.old_model import OldModel
 from pyjvm_torch.migration.reference import OldFile
 from pyjvm_torch.migration.refusal import Unconvertible
-from pyjvm_torch.migration.signature import FlatMethod, Slot, values_by_slot
+from pyjvm_torch.migration.signature import FlatMethod, Misfit, Slot, values_by_slot
 from pyjvm_torch.parity.allowances import Allowances
 from pyjvm_torch.parity.candidate import Candidate
 from pyjvm_torch.parity.checker import Checked, Mismatch, check
@@ -29,14 +32,12 @@ from pyjvm_torch.parity.goldens import golden_calls
 from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.parity.planning import Plan, plan_calls
 from pyjvm_torch.parity.probes import Variant
-from pyjvm_torch.parity.rounding import Rules
 from pyjvm_torch.torch_internals import pytree
-from pyjvm_torch.values.nested import is_channels_last
+from pyjvm_torch.values.nested import CHANNELS_LAST_BY_RANK, is_channels_last, map_tensors
 
 STAGE = "proof"
 # A phone's kernels round otherwise than this machine's, and must still pass the golden.
 _MARGIN = 2
-_ANY_VALUES: Rules = {(): Tolerance(share=1.0)}
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,14 @@ class Proof:
         self._old, self._new, self._methods, self._limits = old, new, methods, limits
         self._reference = OldFile(old, methods)
         self._is_by_agreement = limits.min_agreement is not None and not limits.tolerance
-        rules = _ANY_VALUES if self._is_by_agreement else by_route(limits.tolerance)
+        rules = by_route(limits.tolerance)
         given = [dataclasses.replace(call, tolerances=call.tolerances or rules) for call in given]
         # A quantised model magnifies rounding so much that only the user can say what is enough.
-        is_strict = new.is_approximate or any(call.tolerances for call in given)
+        is_strict = new.is_approximate or self._is_by_agreement or any(call.tolerances for call in given)
         with isolated():
             plan = plan_calls(
                 self._reference, self._reference.answer(given), more=probes, is_strict=is_strict
-            )
+            )._replace(compares_values=not self._is_by_agreement)
             try:
                 self.checked = self._check(plan)
                 self.golden_calls, self.repairs = golden_calls(self._reference, new, plan, self.checked)
@@ -109,15 +110,34 @@ class Proof:
         """With the results marked that the old model gave in NHWC order."""
         methods = {}
         for name, method in self._methods.items():
+            flat = method.flat
+            as_given = _in_nhwc_order(flat, self._reference.first_results[name])
             marked = {
-                slot: dataclasses.replace(
-                    slot, channels_last=slot.kind == "Tensor" and is_channels_last(value)
-                )
-                for slot, value in values_by_slot(method.flat.result, self._reference.first_results[name])
+                slot: dataclasses.replace(slot, channels_last=slot in as_given) for slot in flat.outputs
             }
-            result = pytree.tree_map_only(Slot, marked.__getitem__, method.flat.result)
-            methods[name] = dataclasses.replace(method.flat, result=result)
+            methods[name] = dataclasses.replace(
+                flat,
+                result=pytree.tree_map_only(Slot, marked.__getitem__, flat.result),
+                nhwc_with_input=tuple(slot for slot in self._for_nhwc_inputs(method) if slot not in as_given),
+            )
         return methods
+
+    def _for_nhwc_inputs(self, method: Converted) -> list[Slot]:
+        """The results that the old model gives in NHWC order if its inputs are in that order."""
+        flat, first = method.flat, method.arguments.calls[0]
+        if not all(
+            any(len(slot.shape) in CHANNELS_LAST_BY_RANK for slot in each)
+            for each in (flat.inputs, flat.outputs)
+        ):
+            return []
+        inputs = typed_inputs(map_tensors(_channels_last, first), flat.method)
+        # If it throws for such inputs, no app passes them.
+        with (
+            java_runner(self._old.path, self._old.target, self._old.runtime) as run,
+            contextlib.suppress(JavaError, Misfit),
+        ):
+            return _in_nhwc_order(flat, run(flat.method.name, inputs)[0])
+        return []
 
     def call_times(self) -> Pair:
         """Of the first call."""
@@ -156,7 +176,7 @@ class Proof:
         """Of the calls that are like the given ones."""
         found: dict[str, Results] = {}
         for call, result in _ordinary(checked):
-            is_free = self._is_by_agreement or call.tolerances == _ANY_VALUES
+            is_free = self._is_by_agreement or not call.tolerances
             found.setdefault(call.method, Results()).add(
                 call.label, call.expected, result, None if is_free else call.tolerances
             )
@@ -196,12 +216,20 @@ class Proof:
 
     def _without_limits(self, plan: Plan) -> Checked | None:
         """All the results, if they differ only in their values."""
-        calls = [dataclasses.replace(call, tolerances=_ANY_VALUES) for call in plan.calls]
+        calls = [dataclasses.replace(call, tolerances={}) for call in plan.calls]
+        loose = Plan(calls, False, Allowances(self._reference, calls, True), compares_values=False)
         with contextlib.suppress(ParityError):
-            return check(
-                self._reference, self._new, Plan(calls, False, Allowances(self._reference, calls, True))
-            )
+            return check(self._reference, self._new, loose)
         return None
+
+
+def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.contiguous(memory_format=CHANNELS_LAST_BY_RANK.get(tensor.dim(), torch.contiguous_format))
+
+
+def _in_nhwc_order(flat: FlatMethod, result: Any) -> list[Slot]:
+    values = values_by_slot(flat.result, result)
+    return [slot for slot, value in values if slot.kind == "Tensor" and is_channels_last(value)]
 
 
 def _other_bounds() -> str:

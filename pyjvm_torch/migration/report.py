@@ -130,6 +130,11 @@ def notes_for(converted: Mapping[str, Converted], methods: Mapping[str, FlatMeth
             yield f"{name} took {listing(paths)} in NHWC order. Pass it in NCHW order now."
         if paths := [slot.path for slot in method.outputs if slot.channels_last]:
             yield f"{name} gave {listing(paths)} in NHWC order. Its array is in NCHW order now."
+        if paths := [slot.path for slot in method.nhwc_with_input]:
+            yield (
+                f"If the app passed channels-last inputs, {name} gave {listing(paths)} in NHWC order. Inputs "
+                "and outputs are in NCHW order now."
+            )
         if paths := [slot.path for slot in method.written]:
             yield f"{name} wrote to {listing(paths)}. The new content is a last output now, so copy it back."
         for keys in method.ordered_keys:

@@ -64,6 +64,8 @@ class FlatMethod:
     written: Mapping[Slot, Slot] = field(default_factory=dict)
     # The keys of each dict among the arguments that the old method goes through in order.
     ordered_keys: tuple[tuple[Any, ...], ...] = ()
+    # The results that the old method gives in NHWC order only if its inputs are in that order.
+    nhwc_with_input: tuple[Slot, ...] = ()
 
     @property
     def inputs(self) -> list[Slot]:

@@ -13,6 +13,7 @@ from typing import Any
 from pyjvm_torch import progress
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import Runner, using_threads
+from pyjvm_torch.calls.tolerance import Tolerance
 from pyjvm_torch.errors import ParityError, option
 from pyjvm_torch.golden.comparison import Comparison, compare
 from pyjvm_torch.parity.candidate import Candidate, Form
@@ -26,6 +27,7 @@ from pyjvm_torch.values.nested import with_lists_of
 _SMALL_ERROR = 1e-5
 # Only a small model gets more.
 _MANY_CALLS = 50
+_ANY_VALUES = Tolerance(share=1.0)
 _AFTER = "after the call, inputs"
 _THROW_FIX = "The file has lost that test of its inputs. Move the test into the app, or rule such inputs out."
 
@@ -160,7 +162,8 @@ class _Check:
             raise Mismatch(self._calls[index], fault, form.stage, form.fix) from failure.__cause__
         seconds = time.perf_counter() - started
         call = dataclasses.replace(call, expected=with_lists_of(result, call.expected))
-        comparison = compare(result, call.expected, call.tolerances)
+        is_free = not (self._plan.compares_values or call.tolerances)
+        comparison = compare(result, call.expected, _ANY_VALUES if is_free else call.tolerances)
         if not comparison:
             if rounded := self._allowances.as_rounding(index, call, result, self._candidate, form.stage):
                 call = rounded

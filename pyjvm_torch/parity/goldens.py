@@ -17,9 +17,10 @@ from pyjvm_torch.parity.candidate import Candidate
 from pyjvm_torch.parity.checker import Checked
 from pyjvm_torch.parity.failures import Uncheckable, stage_error
 from pyjvm_torch.parity.layers.difference import is_quantization, is_scaled
+from pyjvm_torch.parity.noisy_runs import MARGIN
 from pyjvm_torch.parity.planning import Plan
 from pyjvm_torch.parity.reference import Reference
-from pyjvm_torch.parity.rounding import MARGIN, default_rtol
+from pyjvm_torch.parity.rounding import default_rtol
 from pyjvm_torch.values.containers import Route
 from pyjvm_torch.values.nested import tensors_in
 

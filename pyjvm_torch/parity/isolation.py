@@ -21,6 +21,7 @@ from torch import nn
 from pyjvm_torch import platforms
 from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE, quantized_engine
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.parity import attention
 from pyjvm_torch.torch_internals import CppModule, optimized_execution, patches
 
 _COPYABLE: tuple[type, ...] = (int, float, str, tuple, list, dict, set, Mapping, types.MethodType)
@@ -52,9 +53,7 @@ def isolated() -> Iterator[None]:
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.autocast("cpu", enabled=False))
         stack.enter_context(optimized_execution(True))
-        # Attention's fused path pads its output in its own way, and is not what gets exported.
-        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
-        torch.backends.mha.set_fastpath_enabled(False)
+        stack.enter_context(attention.unfused())
         # torch deprecates the only format that these apps can load, and says so at every step.
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module=r"torch(\.|$)")
@@ -127,7 +126,9 @@ def private_copy(module: nn.Module, keep_training: bool = False, share_weights: 
         for holder in holders:
             functions = {key: each for key, each in holder.items() if isinstance(each, types.FunctionType)}
             holder.update({key: _redirected(each, stand_ins) for key, each in functions.items()})
-    return duplicate if keep_training else duplicate.eval()
+    duplicate = duplicate if keep_training else duplicate.eval()
+    attention.keep_zeros_for_padding(duplicate)
+    return duplicate
 
 
 def _repack_cell(part: Any) -> None:

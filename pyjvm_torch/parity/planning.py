@@ -28,6 +28,9 @@ class Plan(NamedTuple):
     calls: list[Call]
     makes_decisions: bool
     allowances: Allowances
+    # If false, the result of a call without a tolerance need only have the reference's structure, shapes and
+    # dtypes. The caller then judges its values.
+    compares_values: bool = True
 
     @property
     def given(self) -> list[Call]:
@@ -41,17 +44,19 @@ def plan_calls(
     probe: bool = True,
     more: Mapping[str, Sequence[Variant]] | None = None,
     is_strict: bool = False,
+    in_both_formats: bool = False,
 ) -> Plan:
     """The reference has answered ``given``. ``more`` has probes that only the caller knows, by method.
 
     With ``is_strict``, the given calls get no allowance for rounding on top of their tolerances.
+    ``in_both_formats`` is for a file that an app can give channels-last tensors as well as contiguous ones.
     """
     random_state = torch.get_rng_state()
     surveys = casts.watch_calls(reference, given, Survey)
     reference.draws_random_numbers |= not torch.equal(random_state, torch.get_rng_state())
     casts.refuse_undefined(given, surveys)
     calls = (
-        reference.answer(_probes(reference, given, surveys, more or {}), after=given)
+        reference.answer(_probes(reference, given, surveys, more or {}, in_both_formats), after=given)
         if probe
         else list(given)
     )
@@ -63,6 +68,7 @@ def _probes(
     given: Sequence[Call],
     surveys: Sequence[Survey],
     more: Mapping[str, Sequence[Variant]],
+    in_both_formats: bool,
 ) -> list[Call]:
     firsts = {
         call.method: (call, survey) for call, survey in reversed(list(zip(given, surveys, strict=True)))
@@ -70,7 +76,9 @@ def _probes(
     probes = [
         each
         for method, (first, survey) in reversed(firsts.items())
-        for each in _labelled(first, [*more.get(method, ()), *_variants(reference, first, survey)])
+        for each in _labelled(
+            first, [*more.get(method, ()), *_variants(reference, first, survey, in_both_formats)]
+        )
     ]
     # A golden's calls must be the first that a model with state gets. Extreme ones may spoil that state.
     return sorted(probes, key=lambda call: _order(call.probe or Probe()))
@@ -80,9 +88,9 @@ def _order(probe: Probe) -> tuple[bool, ...]:
     return not probe.is_in_golden, probe.is_extreme, probe.is_resized
 
 
-def _variants(reference: Reference, first: Call, survey: Survey) -> list[Variant]:
+def _variants(reference: Reference, first: Call, survey: Survey, in_both_formats: bool) -> list[Variant]:
     prober = Prober(first.inputs, survey.trusts_integers, survey.reads_values)
-    variants = list(prober.essential(reference.may_branch))
+    variants = list(prober.essential(reference.may_branch, in_both_formats))
     compared = sum(each.numel() for each in tensors_in((first.inputs, first.expected)).values())
     count = min(int(_WORK / (1 + survey.work + WORK_PER_COMPARED_VALUE * compared)), _MOST_PROBES)
     if reference.has_state:

@@ -53,11 +53,11 @@ class Prober:
         }
         self._kinds = [kind for kind in _KINDS if kind.integers not in unsafe and self._applies(kind)]
 
-    def essential(self, may_branch: bool) -> Iterator[Variant]:
+    def essential(self, may_branch: bool, in_both_formats: bool) -> Iterator[Variant]:
         """Those that even the largest model gets."""
         yield from (self._of_kind(kind) for kind in _NEAR if self._applies(kind))
         # Either shows state that an export has lost, and XNNPACK's Linear misreads a channels-last tensor.
-        if any(_in_the_other_format(each) is not each for each in self._tensors):
+        if in_both_formats and any(_in_the_other_format(each) is not each for each in self._tensors):
             turned = map_tensors(_in_the_other_format, self._inputs)
             yield Variant("the first inputs in the other memory format", turned)
         else:
@@ -65,7 +65,7 @@ class Prober:
         yield from (self._of_kind(kind) for kind in _FOR_BRANCHES if may_branch and self._applies(kind))
 
     def further(self) -> Iterator[Variant]:
-        """Without end, the most telling first. One in four of the later ones is extreme."""
+        """Yields probes for ever, those likeliest to find a fault first. One in four is extreme."""
         yield from map(self._of_kind, self._kinds)
         if not self._kinds:
             yield from itertools.repeat(Variant("the first inputs again", self._inputs))

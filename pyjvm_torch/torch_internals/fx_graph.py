@@ -53,10 +53,15 @@ def stored_tensors(program: ExportedProgram) -> dict[Node, tuple[str, torch.Tens
     }
 
 
+def path_in_module(path: str) -> str:
+    """A layer's or a tensor's path in the user's module, which ``export`` holds as ``model``."""
+    return f"{path}.".removeprefix("model.").rstrip(".")
+
+
 def layer_of(node: Node) -> str:
-    """The path of the layer that a node came from. ``export`` holds the user's module as ``model``."""
+    """The path of the layer that a node came from."""
     paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    return f"{paths[-1]}.".removeprefix("model.").rstrip(".") if paths else ""
+    return path_in_module(paths[-1]) if paths else ""
 
 
 def place_of(method: str, node: Node) -> str:

@@ -20,6 +20,7 @@ from pyjvm_torch.pte import read_program
 from tests.docs import run_page
 from tests.migration import models
 from tests.migration.support import saved
+from tests.project.support import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -360,3 +361,43 @@ def test_playtorchs_numbers_convert_and_its_strings_are_refused(real_models):
 
 def test_the_manual(tmp_path):
     run_page("migrate.md", tmp_path)
+
+
+class Flattens(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(3, 2, 3)
+
+    def forward(self, x: Tensor, ignored: Tensor) -> Tensor:
+        return self.conv(x).view(x.size(0), -1)
+
+
+def test_a_view_that_channels_last_inputs_would_break_and_an_ignored_input(old):
+    model, calls = Flattens(), [(torch.rand(batch, 3, 4, 4), torch.zeros(batch)) for batch in (2, 1, 4)]
+    migration = migrate(old(model), calls[0], "new.pte", dynamic={"x": {0: (1, 4)}}, runtime="host")
+    assert "NHWC" not in str(migration)
+    with Module.load("new.pte", runtime="host") as file, torch.no_grad():
+        for call in calls:
+            torch.testing.assert_close(file(*call), model(*call))
+
+
+READS_NHWC = """import org.pytorch.*; import org.pytorch.Module;
+class Net { float[] run(String path, float[] pixels) {
+  Tensor input = Tensor.fromBlob(pixels, new long[] {1, 3, 4, 4}, MemoryFormat.CHANNELS_LAST);
+  return LiteModuleLoader.load(path).forward(IValue.from(input)).toTensor().getDataAsFloatArray();
+} }"""
+
+
+def test_a_result_that_was_in_the_order_of_the_apps_input(old, tmp_path, capsys):
+    old(nn.Tanh())
+    write(
+        tmp_path,
+        {
+            "app/build.gradle": "plugins { id 'com.android.application' }",
+            "app/src/main/java/Net.java": READS_NHWC,
+        },
+    )
+    assert main(["migrate", "old.ptl", "f32[1,3,4,4]", "--out", "new.pte", "--app", "app"]) == 0
+    report, changes = capsys.readouterr().out.split("Change these in the app")
+    assert "If the app passed channels-last inputs, forward gave result in NHWC order" in report
+    assert "the old model gave result in NHWC order" in changes

@@ -50,8 +50,14 @@ Edits = Iterator[tuple[Source, Edit]]
 
 
 def call_edits(
-    source: Source, flow: Flow, loads: Loads, copies: Collection[Path], methods: Mapping[str, FlatMethod]
+    source: Source,
+    flow: Flow,
+    loads: Loads,
+    copies: Collection[Path],
+    methods: Mapping[str, FlatMethod],
+    makes_nhwc: bool,
 ) -> Edits:
+    """``makes_nhwc`` says whether any of the app's code makes channels-last tensors."""
     if "forward" not in source.text and "runMethod" not in source.text:
         return
     traced = {call.node: found for call, found in loads.calls_on_models(source)}
@@ -74,12 +80,17 @@ def call_edits(
         else:
             flat = methods[names[0]]
             yield from _arguments(flow, Place(source, call.node), call, arguments, flat)
-            yield from ((source, _note(call.callee, note)) for note in _notes_on(flat))
+            yield from ((source, _note(call.callee, note)) for note in _notes_on(flat, makes_nhwc))
             yield from ((source, edit) for edit in _Results(source).edits(call.node, flat.result))
 
 
-def _notes_on(flat: FlatMethod) -> Iterator[str]:
+def _notes_on(flat: FlatMethod, makes_nhwc: bool) -> Iterator[str]:
     yield _OVERWRITTEN
+    for slot in flat.nhwc_with_input if makes_nhwc else ():
+        yield (
+            f"For a channels-last input, the old model gave {slot.path} in NHWC order. The new one gives "
+            "NCHW, so change the code that reads it."
+        )
     for argument, output in flat.written.items():
         yield (
             f"The old model wrote to {argument.path}, whose new content is now output [{output.index}]. "

@@ -42,8 +42,9 @@ def changes(
     found += _asset_changes(shipped, copies, new)
 
     loads, edits = Loads(contents), defaultdict(list)
+    makes_nhwc = any("CHANNELS_LAST" in source.text for source in contents.sources)
     for source in contents.sources:
-        for place, edit in call_edits(source, contents.flow, loads, copies, methods):
+        for place, edit in call_edits(source, contents.flow, loads, copies, methods, makes_nhwc):
             edits[place].append(edit)
     for source in contents.sources:
         if source.text.startswith(_GENERATED):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import operator
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -24,7 +25,7 @@ from pyjvm_torch.values.flat import passed
 _SMALLEST_DYNAMIC = 2
 _FIX = (
     "Write a branch on a tensor's value with torch.where or torch.cond. For a dynamic size, the message "
-    "above names the range that holds; nn.LSTM and nn.GRU take only a fixed length."
+    "above names the range that holds."
 )
 
 
@@ -44,7 +45,7 @@ def capture(
             patches.MAX_POOL1D.applied(_for_any_length),
         ):
             program = torch.export.export(
-                flat_module(module, method, inputs, guards), arguments, dynamic_shapes=shapes
+                flat_module(module, method, inputs, dimensions, guards), arguments, dynamic_shapes=shapes
             )
     except Exception as error:
         raise stage_error(
@@ -95,7 +96,9 @@ def _quiet() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with contextlib.redirect_stderr(None):
+        with contextlib.redirect_stderr(None), warnings.catch_warnings():
+            # torch's recurrent layers list their own weights anew in each call.
+            warnings.filterwarnings("ignore", r"The tensor attributes \S+\._flat_weights")
             yield
     finally:
         logging.disable(before)

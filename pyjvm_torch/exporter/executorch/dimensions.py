@@ -11,6 +11,7 @@ from torch.export import Dim
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.pte.signatures import Input
+from pyjvm_torch.torch_internals.sizes import Sizes
 from pyjvm_torch.values.containers import Route
 from pyjvm_torch.values.flat import leaves, passed
 
@@ -91,19 +92,49 @@ def declared(shapes: Any, names: Sequence[str], inputs: tuple[Any, ...]) -> Dime
 def relaxed(dimensions: Dimensions) -> Dimensions | None:
     """The same bounds in the form for which torch allows guards. None if a size follows from another."""
     dims = [dim for each in dimensions for dim in each.values()]
-    if not dims or any(type(dim) is not Dim for dim in dims) or len(set(map(id, dims))) < len(dims):
+    if not dims or any(type(dim) is not Dim for dim in dims):
         return None
     return [{at: Dim.DYNAMIC(min=dim.min, max=dim.max) for at, dim in each.items()} for each in dimensions]
 
 
 def takes_all(signature: Sequence[Input], dimensions: Dimensions) -> bool:
-    """Whether torch has left each size its whole range, and tied it to no other."""
+    """Whether torch has left each size its whole range, and tied only those that have the same ``Dim``."""
     found = [
         (each, at, dim) for each, dims in zip(signature, dimensions, strict=True) for at, dim in dims.items()
     ]
-    return len({each.size_names[at] for each, at, _ in found}) == len(found) and all(
+    ties = {(each.size_names[at], dim.__name__) for each, at, dim in found}
+    return len(ties) == len(dict(ties)) and all(
         set(range(max(dim.min, 1), dim.max + 1)) <= set(each.sizes[at]) for each, at, dim in found
     )
+
+
+def declares(dimensions: Dimensions, inputs: Sequence[Any]) -> bool:
+    """Whether the sizes of these flat inputs are in their ranges, and equal where they have one ``Dim``."""
+    sizes = [
+        (dim, value.size(at))
+        for value, dims in zip(inputs, dimensions, strict=True)
+        for at, dim in dims.items()
+    ]
+    by_name = {dim.__name__: size for dim, size in sizes}
+    return all(dim.min <= size <= dim.max and size == by_name[dim.__name__] for dim, size in sizes)
+
+
+def bounds_of(inputs: Sequence[Any], dimensions: Dimensions) -> list[tuple[Any, int]]:
+    """Each dynamic size of these flat inputs that has a largest value, with that value."""
+    return [
+        (value.size(at), dim.max)
+        for value, dims in zip(inputs, dimensions, strict=True)
+        for at, dim in dims.items()
+        if isinstance(dim.max, int)
+    ]
+
+
+def with_bounds(dimensions: Dimensions, bounds: Sizes) -> Dimensions:
+    """With further dimensions, each of which may have any size up to its bound."""
+    result = list(map(dict, dimensions))
+    for axis, largest in bounds.items():
+        result[axis.input][axis.dimension] = Dim(f"any_{axis.input}_{axis.dimension}", min=1, max=largest)
+    return result
 
 
 def _entry(shapes: Any, route: Route) -> Any:

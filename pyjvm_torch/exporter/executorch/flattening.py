@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import keyword
 import re
@@ -12,7 +13,9 @@ import torch
 from torch import nn
 
 from pyjvm_torch.calls.runners import method_of
+from pyjvm_torch.exporter.executorch.dimensions import Dimensions, bounds_of
 from pyjvm_torch.exporter.executorch.guards import Guards
+from pyjvm_torch.exporter.executorch.recurrent import AnyLength
 from pyjvm_torch.values.containers import Route
 from pyjvm_torch.values.flat import passed, returned, with_leaves
 
@@ -24,15 +27,21 @@ def parameter_names(module: nn.Module, method: str, count: int) -> list[str]:
 
 
 def flat_module(
-    module: nn.Module, method: str, inputs: tuple[Any, ...], guards: Guards | None = None
+    module: nn.Module,
+    method: str,
+    inputs: tuple[Any, ...],
+    dimensions: Dimensions,
+    guards: Guards | None = None,
 ) -> nn.Module:
     """A module that calls the method with inputs of this structure, and is flat on both sides."""
     routes = list(passed(inputs))
     call = method_of(module, method)
+    may_need_a_loop = any(dimensions) and any(isinstance(part, nn.RNNBase) for part in module.modules())
 
     def flat_call(values: Sequence[Any]) -> tuple[Any, ...]:
         before = [(part._buffers, dict(part._buffers)) for part in module.modules()]
-        result = call(*with_leaves(inputs, dict(zip(routes, values, strict=True))))
+        with AnyLength(bounds_of(values, dimensions)) if may_need_a_loop else contextlib.nullcontext():
+            result = call(*with_leaves(inputs, dict(zip(routes, values, strict=True))))
         return _with_assignments_in_place(before, tuple(returned(result).values()))
 
     class Flat(nn.Module):

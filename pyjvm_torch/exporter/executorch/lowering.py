@@ -18,6 +18,7 @@ from unittest import mock
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import TensorArgument
+from torch.fx import Node
 
 from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.exporter.executorch import remarks
@@ -34,7 +35,13 @@ from pyjvm_torch.findings import listing
 from pyjvm_torch.pte import Program, read_program, records, releases, rules, signatures
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Target
 from pyjvm_torch.torch_internals import patches, versions
-from pyjvm_torch.torch_internals.fx_graph import add_named_data, name_of, operator_nodes, qualified_name_of
+from pyjvm_torch.torch_internals.fx_graph import (
+    add_named_data,
+    name_of,
+    operator_nodes,
+    path_in_module,
+    qualified_name_of,
+)
 from pyjvm_torch.torch_internals.xnnpack_layouts import transposing_before_rounding
 
 # These compute with sizes, not with tensors.
@@ -44,6 +51,14 @@ _WITHOUT_KERNEL = ("sym_", "_assert", "_local_scalar_dense", "view_copy")
 
 class Unlowerable(Error):
     """ExecuTorch would write a file that behaves differently from the program."""
+
+
+class MissingKernel(Unlowerable):
+    """The target has no kernel for the operator that ``node`` calls."""
+
+    def __init__(self, cause: str, fix: str, node: Node) -> None:
+        super().__init__(cause, fix)
+        self.node = node
 
 
 class Lowered(NamedTuple):
@@ -174,10 +189,11 @@ def _refuse_missing_kernels(edge: Any, methods: Iterable[str], target: Target) -
     for method in methods:
         for node in operator_nodes(edge.exported_program(method).graph_module):
             if (kernel := _kernel_of(node)) and kernel not in known:
-                raise Unlowerable(
+                raise MissingKernel(
                     f"{method} calls {remarks.described([node])}, and ExecuTorch {target.release} has no "
                     f"kernel {kernel}. [missing-operator]",
                     rules.without_kernels([kernel], target),
+                    node,
                 )
 
 
@@ -235,8 +251,8 @@ def _state_of(method: str, signature: Any, buffers_used: Mapping[str, set[str]])
     for other, used in buffers_used.items():
         if other != method and (shared := written & used):
             raise Unlowerable(
-                f"{method} writes to {listing(shared)}, which {other} uses too. On Android each method has "
-                "its own copy of a buffer.",
+                f"{method} writes to {listing(map(path_in_module, shared))}, which {other} uses too. On "
+                "Android each method has its own copy of a buffer.",
                 "Use one method, or pass the state in and out as tensors.",
             )
     return {name: buffer for name, buffer in signature.inputs_to_buffers.items() if buffer in written}

@@ -19,6 +19,7 @@ from pyjvm_torch.exporter.executorch import dimensions
 from pyjvm_torch.exporter.executorch.capturing import capture
 from pyjvm_torch.exporter.executorch.flattening import parameter_names
 from pyjvm_torch.exporter.executorch.guards import Guards, tests_values
+from pyjvm_torch.exporter.executorch.ignored_inputs import bounds_for_ignored
 from pyjvm_torch.exporter.executorch.programs import running
 from pyjvm_torch.exporter.executorch.size_space import Condition, SizeSpace, size_probes
 from pyjvm_torch.exporter.executorch.sizes import Unbounded, input_signature
@@ -58,7 +59,8 @@ def capture_method(reference: Eager, module: nn.Module, calls: Sequence[Call], s
             raise
         with contextlib.suppress(ParityError):
             method = _captured(reference, module, calls, relaxed, is_declared=True)
-            if not method.refused and dimensions.takes_all(input_signature(method.program), dynamic):
+            is_narrower = any(dimensions.declares(dynamic, flat_call(each).inputs) for each in method.refused)
+            if not is_narrower and dimensions.takes_all(input_signature(method.program), dynamic):
                 return method
         raise refusal
 
@@ -71,12 +73,19 @@ def _captured(
     is_declared: bool,
 ) -> Method:
     first = calls[0]
-    take = functools.partial(capture, module, first.method, first.inputs, dynamic)
+    capture_with = functools.partial(capture, module, first.method, first.inputs)
+    take = functools.partial(capture_with, dynamic)
     program = take()
     try:
-        space = SizeSpace(program)
+        bounds = bounds_for_ignored(program, flat_call(first).inputs)
     except Unbounded as error:
         raise UsageError(str(error), error.FIX) from None
+    if bounds:
+        # This fails if the code reads one of those sizes after all, which then stays fixed.
+        with contextlib.suppress(ParityError):
+            wider = functools.partial(capture_with, dimensions.with_bounds(dynamic, bounds))
+            program, take = wider(), wider
+    space = SizeSpace(program)
     resize = functools.partial(_resized, first.inputs)
     given = [space.sizes_of(flat_call(call).inputs) for call in calls]
     # The user has asked for these in so many words, so to refuse them would be no repair.
@@ -85,7 +94,7 @@ def _captured(
         *(
             given[0] | {axis: 1}
             for axis in space.symbols
-            if getattr(dynamic[axis.input][axis.dimension], "min", None) == 1 and is_declared
+            if getattr(dynamic[axis.input].get(axis.dimension), "min", None) == 1 and is_declared
         ),
     ]
     needed = []

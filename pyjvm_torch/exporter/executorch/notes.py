@@ -11,6 +11,7 @@ from pyjvm_torch.exporter.executorch.lowering import Lowered
 from pyjvm_torch.findings import first_few, listing
 from pyjvm_torch.golden.comparison import path_of
 from pyjvm_torch.pte import TensorInfo
+from pyjvm_torch.torch_internals.fx_graph import path_in_module
 from pyjvm_torch.values.flat import leaves, passed, returned
 from pyjvm_torch.values.nested import is_channels_last, tensors_in
 
@@ -29,7 +30,7 @@ def repairs(module: nn.Module, first_calls: Sequence[Call], lowered: Lowered) ->
             shown = listing(map(path_of, dropped))
             yield f"Left {shown} out of the outputs of {call.method}, since Java cannot take None."
     if lowered.state:
-        shown = listing(name.removeprefix("model.") for name in lowered.state)
+        shown = listing(map(path_in_module, lowered.state))
         yield f"Stored the initial value of {shown}, which ExecuTorch leaves out by default."
 
 

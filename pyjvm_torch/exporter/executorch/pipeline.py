@@ -150,7 +150,7 @@ def lower_stage(
     try:
         return lowering.lower(programs, extra_files, target=target, delegate=delegate, **options)
     except lowering.Unlowerable as error:
-        raise stage_error("lower", error.cause.replace(" model.", " "), error.fix) from None
+        raise stage_error("lower", error.cause, error.fix) from None
     except (SetupError, MemoryError):
         raise
     except Exception as error:

@@ -6,8 +6,8 @@ import contextlib
 import dis
 import traceback
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import nn
@@ -20,7 +20,7 @@ from pyjvm_torch.exporter.torchscript.names import refuse_beyond_ascii
 from pyjvm_torch.exporter.torchscript.rewriting.numbers import restore_numbers
 from pyjvm_torch.parity.contents import leaves, own_functions
 from pyjvm_torch.parity.eager import Eager
-from pyjvm_torch.parity.failures import stage_error
+from pyjvm_torch.parity.failures import Uncheckable, stage_error
 from pyjvm_torch.parity.isolation import engine_for_saving
 from pyjvm_torch.parity.state import tensors_of
 from pyjvm_torch.parity.tracing.escapes import EscapeWatch
@@ -38,6 +38,8 @@ from pyjvm_torch.torch_internals import (
     trace_module,
 )
 from pyjvm_torch.values.nested import copied, tensors_in
+
+Result = TypeVar("Result")
 
 _STAGES = ("capture", "optimize", "lower", "save", "java", "release")
 _SCRIPT_IT = 'Make the module scriptable and pass how="script"'
@@ -115,7 +117,23 @@ def capture(reference: Eager, calls: Sequence[Call], way: str, guarded: bool = F
         raise stage_error("capture", f"torch.jit.{way} fails: {str(error).strip()}", f"{advice}.") from error
 
 
-def furthest(failures: dict[str, ParityError]) -> ParityError:
+def by_first_working_way(
+    ways: Sequence[str], attempt: Callable[[str, dict[str, ParityError]], Result]
+) -> Result:
+    """``attempt`` takes a way and the failures so far. It adds that of any other way that it has tried."""
+    failures: dict[str, ParityError] = {}
+    for way in ways:
+        try:
+            if way not in failures:
+                return attempt(way, failures)
+        except Uncheckable:
+            raise
+        except ParityError as failure:
+            failures[way] = failure
+    raise _furthest({way: failures[way] for way in ways})
+
+
+def _furthest(failures: dict[str, ParityError]) -> ParityError:
     """The way that got furthest has the fault that matters. The other way's is added in short."""
     way = max(failures, key=lambda each: _STAGES.index(failures[each].stage))
     lines = [failures[way].cause]

@@ -41,7 +41,7 @@ def without_paths(model: IO[bytes], keep_records: bool) -> bytes:
                 with source.open(entry) as reader, archive.open(copy, "w") as writer:
                     shutil.copyfileobj(reader, writer)
             elif keep_records:
-                archive.writestr(copy, _shortened(*records[entry.filename], shipped))
+                archive.writestr(copy, _shortened(shipped, *records[entry.filename]))
     return result.getvalue()
 
 
@@ -68,7 +68,7 @@ def _records(archive: zipfile.ZipFile) -> dict[str, Any]:
     return records
 
 
-def _shortened(marker: str, texts: tuple[str, ...], ranges: tuple[Any, ...], shipped: str) -> bytes:
+def _shortened(shipped: str, marker: str, texts: tuple[str, ...], ranges: tuple[Any, ...]) -> bytes:
     """A record is a table of texts and a list of ranges, each in a source made of those texts."""
     table: dict[str, int] = {"": 0}
 

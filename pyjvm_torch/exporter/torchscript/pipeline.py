@@ -23,7 +23,12 @@ from pyjvm_torch.exporter.torchscript import backend as backends
 from pyjvm_torch.exporter.torchscript import notes
 from pyjvm_torch.exporter.torchscript.building import Builder, Without
 from pyjvm_torch.exporter.torchscript.candidates import BuiltFile, CapturedModule, SavedFile, Source
-from pyjvm_torch.exporter.torchscript.capturing import Captured, capture, furthest, scripting_branches
+from pyjvm_torch.exporter.torchscript.capturing import (
+    Captured,
+    by_first_working_way,
+    capture,
+    scripting_branches,
+)
 from pyjvm_torch.exporter.torchscript.optimizing import without_passes_at_fault
 from pyjvm_torch.exporter.torchscript.rewriting.operators import rewrite_operators
 from pyjvm_torch.exporter.torchscript.saving import Saved
@@ -66,29 +71,22 @@ class _Pipeline:
         jvm.start_worker(job.target, runtime)
         engine = engine_for_saving(job.reference.source)
         self._builder = Builder(job.name, job.target, runtime, engine, bundled, job.extra_files)
-        self._plan = plan_calls(job.reference, job.given, probe=job.probe)
+        self._plan = plan_calls(job.reference, job.given, probe=job.probe, in_both_formats=True)
 
     def run(self, ways: list[str], blank: Report) -> Built:
-        failures: dict[str, ParityError] = {}
-        for way in ways:
-            if way in failures:
-                continue
+        def attempt(way: str, failures: dict[str, ParityError]) -> Built:
             repairs = [
                 f'Used how="{way}", since the other way fails. {each.cause}' for each in failures.values()
             ]
-            try:
-                captured = self._capture(way, is_chosen=len(ways) == 1)
-                if captured.fixes_sizes and "script" in ways and not failures:
-                    try:
-                        return self._from(self._capture("script"), _extended(blank, repairs=[_ANY_SIZE]))
-                    except ParityError as failure:
-                        failures["script"] = failure
-                return self._from(captured, _extended(blank, repairs=repairs))
-            except Uncheckable:
-                raise
-            except ParityError as failure:
-                failures[way] = failure
-        raise furthest({way: failures[way] for way in ways})
+            captured = self._capture(way, is_chosen=len(ways) == 1)
+            if captured.fixes_sizes and "script" in ways and not failures:
+                try:
+                    return self._from(self._capture("script"), _extended(blank, repairs=[_ANY_SIZE]))
+                except ParityError as failure:
+                    failures["script"] = failure
+            return self._from(captured, _extended(blank, repairs=repairs))
+
+        return by_first_working_way(ways, attempt)
 
     def _capture(self, way: str, is_chosen: bool = False) -> Captured:
         progress.doing("capturing")

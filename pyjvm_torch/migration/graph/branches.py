@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.fx import traceback
 
-from pyjvm_torch.migration import subgraphs
+from pyjvm_torch.exporter.executorch import subgraphs
 from pyjvm_torch.migration.graph.merging import Merge, Side
 from pyjvm_torch.migration.graph.places import REQUIREMENT
 from pyjvm_torch.migration.values import Number, RunTimeText, children, is_traced

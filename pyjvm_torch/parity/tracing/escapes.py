@@ -276,7 +276,7 @@ def _count_of_pieces(name: str, args: Any, kwargs: Any) -> Any:
     # Where the code names each piece, eager throws for another number too.
     if kind not in ("unbind", "split", "chunk") or is_unpacking(_caller(TORCH / "functional.py")):
         return None
-    whole, *rest = [*args, *(value for key, value in kwargs.items() if key != "dim")]
+    whole, rest = args[0], [*args[1:], *(value for key, value in kwargs.items() if key != "dim")]
     step = 1 if kind == "unbind" else rest.pop(0)
     if isinstance(step, (list, tuple)):
         return None

@@ -13,9 +13,8 @@ from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import call_java
-from pyjvm_torch.errors import ParityError
 from pyjvm_torch.exporter.torchscript import backend, running
-from pyjvm_torch.exporter.torchscript.capturing import capture, furthest, ways
+from pyjvm_torch.exporter.torchscript.capturing import by_first_working_way, capture, ways
 from pyjvm_torch.exporter.torchscript.optimizing import now_or_when_saved
 from pyjvm_torch.exporter.torchscript.saving import save
 from pyjvm_torch.mirror import IValue, Module
@@ -94,19 +93,18 @@ class _Idle(nn.Module):
 
 def _capture(module: nn.Module, reference: Expected, how: str) -> ScriptModule:
     assert reference.eager
-    eager, failures = reference.eager.standing_for(module), {}
+    eager = reference.eager.standing_for(module)
     candidates = ways(module, how)
     if len(candidates) > 1 and _holds_python_values(reference.calls[0].expected):
         # A trace would turn them into tensors.
         candidates = ["script"]
-    for way in candidates:
-        try:
-            if way == "script" and isinstance(module, Function):
-                return _trace_anew(Function(_script_function(module)), reference.calls[0])
-            return capture(eager, reference.calls, way).module
-        except ParityError as failure:
-            failures[way] = failure
-    raise furthest(failures)
+
+    def attempt(way: str, _: object) -> ScriptModule:
+        if way == "script" and isinstance(module, Function):
+            return _trace_anew(Function(_script_function(module)), reference.calls[0])
+        return capture(eager, reference.calls, way).module
+
+    return by_first_working_way(candidates, attempt)
 
 
 def _script_function(module: Function) -> Any:

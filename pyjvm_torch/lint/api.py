@@ -35,6 +35,8 @@ class Use(NamedTuple):
     is_import: bool = False
     # False for a name that only a star import may bring.
     is_certain: bool = True
+    # Its last byte in the file.
+    offset: int | None = None
 
 
 def check(app: Contents, variants: dict[str, list[Target]]) -> Iterator[Report]:
@@ -52,7 +54,8 @@ def check(app: Contents, variants: dict[str, list[Target]]) -> Iterator[Report]:
                 findings = [_judge(use, target) for target in targets]
                 if all(findings) and (finding := findings[0]) and not (is_import and found):
                     key = finding.cause + ("" if finding.code == "missing-api" else str(use.line))
-                    found.setdefault(key, at(source.path, use.line, finding))
+                    offset = use.offset if isinstance(use, Use) else None
+                    found.setdefault(key, at(source.path, use.line, finding, offset=offset))
         yield from found.values()
 
 
@@ -63,7 +66,8 @@ def _uses(app: Contents, source: Source) -> Iterator[Use]:
             is_variable = mention.parts[0] in ("executorch", "torchvision")
             if name.startswith("org.pytorch.") and not is_variable and not _is_own(app, name):
                 is_certain = name == ".".join(mention.parts) or mention.parts[0] in source.imported_names
-                yield Use(name, mention.tokens[0].line, mention.before in ("import", "static"), is_certain)
+                is_import = mention.before in ("import", "static")
+                yield Use(name, mention.tokens[0].line, is_import, is_certain, mention.tokens[-1].end - 1)
     for call in app.flow.calls_in(source):
         if call.name == "loadLibrary" and call.arguments:
             names = app.flow.texts(Place(source, call.arguments[0]))

@@ -8,7 +8,20 @@ from itertools import chain
 from pathlib import Path
 
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.lint import api, code, keep_rules, loads, models, packaging, requirements, variants
+from pyjvm_torch.lint import (
+    api,
+    code,
+    copies,
+    fallbacks,
+    keep_rules,
+    loads,
+    metro,
+    model_calls,
+    models,
+    packaging,
+    requirements,
+    variants,
+)
 from pyjvm_torch.lint.choice import NO_DEPENDENCY, Choice, choose, unknown_target
 from pyjvm_torch.lint.contents import Contents, apps_in
 from pyjvm_torch.lint.report import Report, unread
@@ -64,11 +77,17 @@ def _check(app: Contents, chosen: Target | None) -> Iterator[Report]:
     yield from requirements.check(app)
     yield from packaging.check(app, choice.targets)
     yield from keep_rules.check(app, choice.targets)
-    yield from api.check(app, choice.variants)
+    yield from metro.check(app)
     loaded = loads.Loads(app)
-    yield from code.check(app, loaded)
-    yield from variants.check(app, loaded)
-    yield from models.check(app, choice.targets, loaded.files, loaded.unused)
+    reports = [
+        *api.check(app, choice.variants),
+        *code.check(app, loaded),
+        *model_calls.check(app, loaded),
+        *copies.check(app, loaded),
+        *variants.check(app, loaded),
+        *models.check(app, choice.targets, loaded.files, loaded.unused),
+    ]
+    yield from fallbacks.softened(app, loaded, reports)
     yield from _unread(app)
 
 

@@ -1,4 +1,4 @@
-"""Faults in how an app's code opens its assets, loads its models and calls them."""
+"""Faults in how an app's code opens its assets and loads its models."""
 
 from __future__ import annotations
 
@@ -7,40 +7,32 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tree_sitter import Node
-
-from pyjvm_torch.findings import Finding, Refusal, listing
+from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.llm import LanguageModels
 from pyjvm_torch.lint.loads import Loads, is_model_name
-from pyjvm_torch.lint.models import read_file
 from pyjvm_torch.lint.report import Report, at, unread
 from pyjvm_torch.llm.bundle import is_tokenizer, is_weights
 from pyjvm_torch.project import frameworks
-from pyjvm_torch.project.calls import FUNCTIONS, Call, ancestors
+from pyjvm_torch.project.calls import Call
 from pyjvm_torch.project.flow import Place
 from pyjvm_torch.project.packing import Packing
-from pyjvm_torch.project.source import Source, line_of, text_of
+from pyjvm_torch.project.source import Source, line_of
 
 
 def check(app: Contents, loads: Loads) -> Iterator[Report]:
     yield from _missing_assets(app, loads)
     for source, call in loads.openings:
         if call.name == "openFd":
-            yield from _compressed(app, loads, source, call)
+            yield from _compressed(app, source, call)
     for path in LanguageModels(app).paths:
         yield from _no_file(app, path, "LlmModule", line_of(path.node))
     for load in loads.all.values():
         if load.call.name == "load":
-            path = Place(load.source, load.call.arguments[0])
-            yield from _no_file(app, path, "load", line_of(load.call.node))
+            yield from _no_file(app, load.argument, "load", line_of(load.call.node))
         if load.is_unread:
             cause = "This loads an asset whose name could not be worked out, so it may not be there."
             yield unread(load.source.path, line_of(load.call.node), cause, "Test this load with pytest.")
-    loaders = {load.source.path.stem for load in loads.all.values()}
-    for source in app.sources:
-        if loaders and any(word in source.text for word in ("org.pytorch", *loaders)):
-            yield from _missing_methods(app, loads, source)
 
 
 def wanted_assets(app: Contents, loads: Loads) -> dict[str, tuple[Source, int]]:
@@ -67,7 +59,7 @@ def wanted_assets(app: Contents, loads: Loads) -> dict[str, tuple[Source, int]]:
 def _missing_assets(app: Contents, loads: Loads) -> Iterator[Report]:
     for name, (source, opened_at) in wanted_assets(app, loads).items():
         if name not in app.assets.values():
-            yield at(source.path, opened_at, _left_out(app, name) or _missing_model(app, name))
+            yield at(source.path, opened_at, _left_out(app, name) or _missing_model(app, name), name)
     for file, path, line in (*frameworks.bundled(app.app), *frameworks.named_in_dart(app.app)):
         if is_model_name(file.name) and file not in app.assets:
             name = Path(os.path.relpath(file, app.app.root.absolute() / "..")).as_posix()
@@ -108,29 +100,7 @@ def _no_file(app: Contents, argument: Place, loader: str, line: int) -> Iterator
             "Copy the asset into the app's files folder, and give that file's absolute path.",
             fails_at="load",
         )
-        yield at(argument.source.path, line, finding)
-
-
-def _missing_methods(app: Contents, loads: Loads, source: Source) -> Iterator[Report]:
-    for call, found in loads.calls_on_models(source):
-        if not all(load.files for load in found):
-            continue
-        files = {file for load in found for file in load.files}
-        try:
-            methods = {name for file in files for name in read_file(file).methods}
-        except (Refusal, OSError):
-            continue  # The check of the file says why.
-        given = (name for each in call.arguments[:1] for name in app.flow.texts(Place(source, each)))
-        for name in ["forward"] if call.name == "forward" else given:
-            if name not in methods:
-                finding = Finding(
-                    "missing-method",
-                    f"The code calls {name}, which {listing(file.name for file in files)} lacks.",
-                    f"Call one that it has ({listing(methods)}), or export it with that method.",
-                    fails_at="call",
-                    method=name,
-                )
-                yield at(source.path, line_of(call.callee), finding)
+        yield at(argument.source.path, line, finding, offset=argument.node.start_byte)
 
 
 def _may_be_a_file(path: str) -> bool:
@@ -138,7 +108,7 @@ def _may_be_a_file(path: str) -> bool:
     return path.startswith(("/", "sdcard/", "data/local/", "storage/")) and "/android_asset/" not in path
 
 
-def _compressed(app: Contents, loads: Loads, source: Source, call: Call) -> Iterator[Report]:
+def _compressed(app: Contents, source: Source, call: Call) -> Iterator[Report]:
     names = (each for each in app.flow.texts(Place(source, call.arguments[0])) if each in app.assets.values())
     if name := next(filter(Packing.of(app.app).is_compressed, names), None):
         is_listed_in_full = not any(each.what == "noCompress" for each in app.app.unread)
@@ -146,28 +116,8 @@ def _compressed(app: Contents, loads: Loads, source: Source, call: Call) -> Iter
             "compressed-asset",
             f"The code calls openFd for {name}, which the build compresses.",
             f'Add "{Path(name).suffix or name}" to androidResources.noCompress, or read it with `open`.',
-            "error" if is_listed_in_full and not _falls_back(loads, call) else "warning",
+            "error" if is_listed_in_full else "warning",
             "load",
             "This file can not be opened as a file descriptor; it is probably compressed",
         )
-        yield at(source.path, line_of(call.node), finding)
-
-
-def _falls_back(loads: Loads, call: Call) -> bool:
-    """Whether the function catches the failure of openFd, and then opens the same asset with ``open``."""
-    attempt = next(filter(_is_attempt, ancestors(call.node)), None)
-    function = next((each for each in ancestors(call.node) if each.type in FUNCTIONS), None)
-    if not attempt or not function:
-        return False
-    body = next((each for each in attempt.children if each.type == "block"), attempt)
-    return any(
-        (other.name, text_of(other.arguments[0])) == ("open", text_of(call.arguments[0]))
-        and function in ancestors(other.node)
-        and other.node.start_byte > body.end_byte
-        for _, other in loads.openings
-    )
-
-
-def _is_attempt(node: Node) -> bool:
-    is_try = any(each.type in ("catch_clause", "catch_block") for each in node.children)
-    return is_try or (node.type == "call_expression" and text_of(node).startswith("runCatching"))
+        yield at(source.path, line_of(call.node), finding, name, call.callee.start_byte)

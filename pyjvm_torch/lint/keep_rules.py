@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
+from pyjvm_torch.lint.native_lookups import looked_up_by
+from pyjvm_torch.lint.proguard import Rules, covers
 from pyjvm_torch.lint.report import Report, at
 from pyjvm_torch.lint.variants import Selection
 from pyjvm_torch.project.frameworks import framework_of
@@ -18,20 +20,8 @@ from pyjvm_torch.targets import Family, Target
 
 _OWN_RULES = re.compile(r"(set|consumer)?[pP]roguardFiles?|keepRules")
 _LIBRARY_RULES = re.compile(r"consumerProguardFiles?|consumerKeepRules")
-_KEEP = re.compile(r"-keep(?!\w)([^{-]{0,200}?)\bclass\s+([\w.*?!$, ]+?)\s*\{[^}]*(?:\*|<fields>|<methods>)")
-_MOBILE, _EXECUTORCH, _FBJNI = "org.pytorch", "org.pytorch.executorch", "com.facebook.jni"
-# Some of the classes that native code finds by name.
-_KEPT = {
-    _MOBILE: ("IValue", "Tensor"),
-    _EXECUTORCH: ("EValue", "Tensor"),
-    _FBJNI: ("HybridData", "CppException"),
-}
-# fbjni marks those classes and members, so two rules for its annotation do as well.
-_MARK = r"@com\.facebook\.jni\.annotations\.DoNotStrip"
-_BY_ANNOTATION = (
-    rf"-keep\s+{_MARK}\s+class\s+\*",
-    rf"-keepclassmembers\s+class\s+\*+\s*\{{[^}}]*{_MARK}\s+\*",
-)
+# The one rule of the Android Gradle plugin's default files that bears on these classes.
+DEFAULT_RULES = "-keepclasseswithmembernames,includedescriptorclasses class * { native <methods>; }"
 _REACT_NATIVES_RULES = "-keep class com.facebook.jni.** { *; }"
 
 
@@ -81,36 +71,44 @@ def _applied(module: Module, variant: list[str], statements: list[Statement]) ->
 def _lost(app: Contents, selection: Selection, families: set[Family], files: list[Path]) -> Iterator[Finding]:
     certain = {file for each in selection.declared() if not each.branch for file in each.files}
     own = [*map(read, files), *(each.keep_rules for each in app.aars if each.path in certain)]
+    if _has_default_rules(app.app, selection.sets[app.app]):
+        own.append(DEFAULT_RULES)
     if framework_of(app.app) == "React Native":
         own.append(_REACT_NATIVES_RULES)
     runtimes = [(each.family, each.keep_rules) for each in app.aars if each.family]
-    lost = sorted(
-        {
-            package
-            for family, rules in runtimes or [(each, "") for each in families]
-            for package in (_EXECUTORCH if family is Family.EXECUTORCH else _MOBILE, _FBJNI)
-            if _is_in_scope(app.app, package) and not _keeps("\n".join([*own, rules]), package)
-        },
-        reverse=True,
-    )
+    lost: dict[str, str] = {}
+    for family, rules in runtimes or [(each, "") for each in families]:
+        for package, name in lost_under("\n".join([*own, rules]), family).items():
+            lost |= {package: name} if _is_in_scope(app.app, package) else {}
     if lost:
         wanted = " and ".join(f"`-keep class {package}.** {{ *; }}`" for package in lost)
         is_sure = not any(each.what == "rules" for module in selection.sets for each in module.unread)
         yield Finding(
             "no-keep-rules",
-            f"The build is minified, and no rule keeps {' or '.join(lost)}, which native code finds by name.",
+            f"The build is minified, and no rule keeps {' or '.join(lost)}, which native code finds by name. "
+            f"R8 removes or renames {' and '.join(lost.values())}, among others.",
             f"Add {wanted} to a file that proguardFiles names, or that is in src/main/keepRules.",
             "error" if is_sure and not any(each.problem and each.family for each in app.aars) else "warning",
             "load",
         )
 
 
-def _keeps(text: str, package: str) -> bool:
-    rules = re.sub("#.*", "", text)
-    if package == _FBJNI and all(re.search(each, rules) for each in _BY_ANNOTATION):
-        return True
-    filters = [names for options, names in _KEEP.findall(rules) if not re.search("allow(obf|shr)|@", options)]
-    return all(any(_covers(each, f"{package}.{name}") for each in filters) for name in _KEPT[package])
+def lost_under(rules: str, family: Family) -> dict[str, str]:
+    """The packages in which native code would miss a class or a member, each with the first such name."""
+    packages = looked_up_by(family)
+    names = list(Rules(rules).lost([each for classes in packages.values() for each in classes]))
+    found = ((package, name) for name in reversed(names) for package in packages if name.startswith(package))
+    return dict(sorted(dict(found).items(), reverse=True))
+
+
+def _has_default_rules(module: Module, variant: list[str]) -> bool:
+    """The plugin adds its default file to a build that names it, or that names no file."""
+    setters = [each for each in _applied(module, variant, module.statements) if _sets(each, _OWN_RULES)]
+    texts = (token.text for each in setters for token in each.arguments)
+    is_implied = _has_flutter_plugin(module) or not any(
+        "proguard" in each.names[-1].lower() for each in setters
+    )
+    return is_implied or any("getDefaultProguardFile" in text for text in texts)
 
 
 def _is_switch(statement: Statement) -> bool:
@@ -142,7 +140,7 @@ def _is_in_scope(module: Module, package: str) -> bool:
     """``packageScope`` confines the optimiser to some packages."""
     statements = (each for each in module.statements if "packageScope" in each.names)
     scope = [str(name) for each in statements for name in module.evaluator.arguments(each.arguments)[0]]
-    return not scope or any("${" in name or _covers(name, f"{package}.Tensor") for name in scope)
+    return not scope or any("${" in name or covers(name, f"{package}.Tensor") for name in scope)
 
 
 def _rule_files(app: Module, selection: Selection) -> list[Path]:
@@ -167,15 +165,3 @@ def _sets(statement: Statement, setting: re.Pattern[str]) -> bool:
 def _inside(path: Path) -> list[Path]:
     files = list(walk(path, skip_generated=True)) or [path]
     return [each for each in files if each.suffix == ".keep" or not path.name.endswith("eepRules")]
-
-
-def _covers(class_filter: str, class_name: str) -> bool:
-    """In ProGuard's filters the first match decides, and a single star stops at a dot."""
-    wildcards = {"**": ".*", "*": r"[^.]*", "?": r"[^.]"}
-    for name in class_filter.replace(" ", "").split(","):
-        parts = re.split(r"(\*\*|\*|\?)", re.sub(r"\*{3,}", "**", name.lstrip("!")), maxsplit=6)
-        if name == "*" or re.fullmatch(
-            "".join(wildcards.get(part) or re.escape(part) for part in parts), class_name
-        ):
-            return not name.startswith("!")
-    return False

@@ -30,6 +30,8 @@ LOADERS = {
 class Load(NamedTuple):
     source: Source
     call: Call
+    # The one that names the model.
+    argument: Place
     # The names that it opens as assets, and the app's files that it may load.
     asset_names: list[str]
     files: list[Path]
@@ -53,7 +55,7 @@ class Loads:
                 call = calls.get(mention.tokens[-1].end)
                 for index in (LOADERS[name] for name in source.meanings(mention.parts) if name in LOADERS):
                     if call and index < len(call.arguments):
-                        found[call.node] = self._load(source, call, index)
+                        found[call.node] = self._load(call, Place(source, call.arguments[index]))
         return found
 
     @property
@@ -70,17 +72,19 @@ class Loads:
     def unused(self) -> set[Path]:
         """The models that no code loads or names. Empty unless every load is known."""
         is_known = self.all and all(load.files and load.is_exact for load in self.all.values())
-        assets = self._app.assets.items() if is_known and self._sees_all_code() else ()
+        # ExecuTorch's extensions have loaders of their own.
+        has_others = any("executorch.extension" in each.text for each in self._app.pytorch_sources)
+        assets = self._app.assets.items() if is_known and not has_others and self.sees_all_code else ()
         return {file for file, name in assets if is_model_name(name) and not self._is_named(file)}
 
-    def _sees_all_code(self) -> bool:
+    @cached_property
+    def sees_all_code(self) -> bool:
         app = self._app
         return app.app.is_application and not (
             frameworks.framework_of(app.app)
             or app.unreadable
             or any(each.what == "java" for module in app.modules for each in module.unread)
-            # ExecuTorch's extensions have loaders of their own.
-            or any(not each.is_parsed or "executorch.extension" in each.text for each in app.pytorch_sources)
+            or any(not each.is_parsed for each in app.pytorch_sources)
         )
 
     def _is_named(self, file: Path) -> bool:
@@ -94,10 +98,14 @@ class Loads:
         )
         return any(each.rpartition("/")[2] in (stem, file.stem, file.name) for each in strings)
 
-    def _load(self, source: Source, call: Call, index: int) -> Load:
-        argument = Place(source, call.arguments[index])
+    def at(self, route: Place) -> Load:
+        """One of the loads, with only what it loads when it is reached by this chain of calls."""
+        load = self.all[route.node]
+        return self._load(load.call, route.at(load.argument.node))
+
+    def _load(self, call: Call, argument: Place) -> Load:
         places = self._flow.origins(argument, derived=True)
-        opened = [argument] if index else self.copied_to(argument)
+        opened = self.copied_to(argument) if call.name == "load" else [argument]
         names = [name for each in opened for name in self._flow.texts(each)]
         files = [file for file, name in self._app.assets.items() if name in names]
         is_nameless = bool(opened and not names)
@@ -108,7 +116,8 @@ class Loads:
             files = [file for file, name in self._app.assets.items() if words & {name, file.name}]
             opened = [Place(user, each.arguments[0]) for user, each in self.openings]
         is_exact = all(map(self._flow.is_constant, opened))
-        return Load(source, call, list(dict.fromkeys(names)), files, is_exact, is_nameless and not files)
+        names = list(dict.fromkeys(names))
+        return Load(argument.source, call, argument, names, files, is_exact, is_nameless and not files)
 
     def copied_to(self, path: Place) -> list[Place]:
         """The names of the assets that the code copies to get this path."""

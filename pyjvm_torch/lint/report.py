@@ -18,10 +18,14 @@ class Report:
     # Set for a model.
     target: Target | None = None
     line: int | None = None
+    # Set if the fault is that the code cannot open this asset.
+    asset: str = ""
+    # For a fault in a call: a byte of the file that lies within that call.
+    offset: int | None = None
 
 
-def at(path: Path, line: int | None, finding: Finding) -> Report:
-    return Report(path, [finding], line=line)
+def at(path: Path, line: int | None, finding: Finding, asset: str = "", offset: int | None = None) -> Report:
+    return Report(path, [finding], line=line, asset=asset, offset=offset)
 
 
 def unread(path: Path, line: int | None, cause: str, fix: str) -> Report:

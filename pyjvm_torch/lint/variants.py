@@ -125,7 +125,7 @@ def _missing_assets(app: Contents, variant: _Variant) -> Iterator[tuple[str, Rep
                 "error" if is_only_name and not _may_be_skipped(app, variant, source) else "warning",
                 "load",
             )
-            yield name, at(source.path, line, finding)
+            yield name, at(source.path, line, finding, name)
 
 
 def _may_be_skipped(app: Contents, variant: _Variant, source: Source) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -13,6 +14,7 @@ from pyjvm_torch.project.source import Source, descendants, text_of
 CALLS = ("method_invocation", "object_creation_expression", "call_expression", "enum_entry")
 FUNCTIONS = ("method_declaration", "constructor_declaration", "function_declaration", "secondary_constructor")
 CLASSES = ("class_declaration", "object_declaration", "interface_declaration", "enum_declaration")
+CATCHES = ("catch_clause", "catch_block")
 
 _PARAMETERS = ("formal_parameter", "parameter", "class_parameter")
 
@@ -54,6 +56,8 @@ def call_at(node: Node) -> Call | None:
         return None
     field = node.child_by_field_name
     receiver, callee = selection(field("name") or field("type") or parts(node)[0])
+    if callee.type == "unary_expression":
+        callee = parts(callee)[-1]  # The Kotlin grammar reads `!f()` as `(!f)()`.
     lists = [each for each in parts(node) if each.type in ("argument_list", "value_arguments")]
     arguments = [
         parts(each) if each.type == "value_argument" else [each] for given in lists for each in parts(given)
@@ -84,10 +88,29 @@ def ancestors(node: Node) -> Iterator[Node]:
         yield (node := node.parent)
 
 
+def function_of(node: Node) -> Node:
+    """The nearest function around it, or else the nearest class, or else the file."""
+    *inner, root = ancestors(node)
+    return next((each for each in inner if each.type in (*FUNCTIONS, *CLASSES)), root)
+
+
 def name_of(declaration: Node) -> str:
     """Of a function or class. A constructor has that of its class."""
-    names = (each.child_by_field_name("name") for each in (declaration, *ancestors(declaration)))
+    names = (each.child_by_field_name("name") for each in chain([declaration], ancestors(declaration)))
     return next((text_of(name) for name in names if name), "")
+
+
+def is_called_by_name_only(function: Node) -> bool:
+    """False for one that Android, a layout or a library may call, and for anything but a plain function."""
+    if function.type not in ("method_declaration", "function_declaration"):
+        return False
+    head = text_of(function).partition("{")[0]
+    holder = function_of(function)
+    # Java needs no mark on a method that overrides another.
+    may_override = re.search(r"\b(public|protected)\b(?!\s+static)", head) and (
+        supertypes_of(holder) or (function.parent and function.parent.parent != holder)
+    )
+    return not may_override and not re.search(r"@|\b(override|operator|View)\b", head)
 
 
 def parameters_of(declaration: Node) -> dict[str, Node | None]:

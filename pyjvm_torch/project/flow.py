@@ -27,11 +27,14 @@ _LAST_PART = {
 }
 _ANY_ARM = {"ternary_expression", "if_expression", "when_expression"}
 _BLOCK_CALLS = {"lazy", "run", "let", "use", "with", "withContext", "runBlocking", "synchronized", "remember"}
+# Kotlin's scope functions. Their block has the value before the dot as `this`, or else as `it`.
+_BLOCKS_WITH_THIS, _BLOCKS_WITH_IT = {"apply", "run", "with"}, {"also", "let", "takeIf", "takeUnless"}
 _MAX_PLACES = 500
 _MAX_TEXTS = 20
 _MAX_PIECES = 30
 _MAX_CALLERS = 3
 _MAX_TERMS = 6
+_MAX_ROUTES = 50
 
 
 class Place(NamedTuple):
@@ -39,13 +42,15 @@ class Place(NamedTuple):
     node: Node
     # The call by which its function was entered, where that is known.
     caller: Place | None = None
+    # How many calls were followed inwards to get here.
+    depth: int = 0
 
     def at(self, node: Node) -> Place:
         return self._replace(node=node)
 
-    @property
-    def callers(self) -> int:
-        return self.caller.callers + 1 if self.caller else 0
+    def with_callers(self) -> list[Place]:
+        """Itself, and then each call that leads to it, from the inside out."""
+        return [self, *(self.caller.with_callers() if self.caller else ())]
 
 
 class Flow:
@@ -55,18 +60,27 @@ class Flow:
         self._sources = sources
         self._build_config = build_config
         self._texts: dict[Place, list[str]] = {}
-        self._instances: dict[Place, list[Place]] = {}
+        self._ends: dict[Place, list[Place]] = {}
         self.calls_in = cache(calls.calls_in)
+        self._callers, self._callees = cache(self._find_callers), cache(self._find_callees)
         self._assignments_in = cache(lambda source: list(calls.assignments_in(source)))
 
     def origins(self, start: Place, *, derived: bool = False) -> list[Place]:
         """The expressions whose value this one may have. With ``derived``, also those it is made from."""
         found, seen = [start], {start}
         for place in islice(found, _MAX_PLACES):
-            more = [*self._steps(place), *(map(place.at, _operands(place.node)) if derived else ())]
+            more = [*self.steps(place), *(map(place.at, _operands(place.node)) if derived else ())]
             found += [each for each in dict.fromkeys(more) if each not in seen]
             seen.update(more)
         return found
+
+    def ends(self, start: Place) -> list[Place]:
+        """Those of its origins that can be followed no further."""
+        if start not in self._ends:
+            # Empty for now, which ends a circle.
+            self._ends[start] = []
+            self._ends[start] = [each for each in self.origins(start) if not any(self.steps(each))]
+        return self._ends[start]
 
     def texts(self, start: Place, depth: int = 0) -> list[str]:
         """The strings that an expression may be, as far as they are made of literals."""
@@ -78,14 +92,20 @@ class Flow:
             owner, name = selection(place.node)
             if owner and text_of(owner) == "BuildConfig" and text_of(name) in self._build_config:
                 found += self._build_config[text_of(name)]
-            elif pieces := self._pieces(place, depth + 1):
+            elif terms := self.terms(place):
+                pieces = [
+                    [term]
+                    if isinstance(term, str)
+                    else [t for each in term for t in self.texts(each, depth + 1)]
+                    for term in terms
+                ]
                 found += map("".join, islice(product(*pieces), _MAX_TEXTS))
         self._texts[start] = list(dict.fromkeys(found))[:_MAX_TEXTS]
         return self._texts[start]
 
     def is_constant(self, start: Place, depth: int = 0) -> bool:
         """Whether ``texts`` has all that the expression may be."""
-        for place in (each for each in self.origins(start) if not any(self._steps(each))):
+        for place in (each for each in self.origins(start) if not any(self.steps(each))):
             if text_of(place.node) in ("null", '""'):
                 continue
             is_sum = place.node.type == "binary_expression"
@@ -96,36 +116,80 @@ class Flow:
                 return False
         return True
 
-    def _pieces(self, place: Place, depth: int) -> list[list[str]]:
+    def terms(self, place: Place) -> list[str | list[Place]]:
+        """What a string or a sum is made of: plain text, and for each other part what it may be."""
         node = place.node
         if node.type == "binary_expression" and text_of(node.children[1]) == "+":
-            return [self.texts(place.at(each), depth) for each in parts(node)]
-        pieces: list[list[str]] = []
+            return [[place.at(each)] for each in parts(node)]
+        terms: list[str | list[Place]] = []
         for each in parts(node) if node.type == "string_literal" else ():
             if each.type == "interpolation":
-                pieces.append(self.texts(place.at(each), depth))
-            elif pieces[-1:] == [["$"]]:
+                terms.append([place.at(each)])
+            elif terms[-1:] == ["$"]:
                 # The grammar leaves the name in "$name" as text.
                 text = text_of(each)
                 end = next((n for n, letter in enumerate(text) if not f"_{letter}".isidentifier()), len(text))
-                values = self._values(place, text[:end], None)
-                pieces[-1:] = [
-                    [found for value in values for found in self.texts(value, depth)],
-                    [text[end:]],
-                ]
+                terms[-1:] = [list(self._values(place, text[:end], None)), text[end:]]
             else:
-                pieces.append([text_of(each)])
-        return pieces
+                terms.append(text_of(each))
+        return terms
+
+    def member_at(self, place: Place) -> tuple[str, Place | None]:
+        """The name that a call or a selection uses, and the value that it is about."""
+        call = call_at(place.node)
+        owner, name = (call.receiver, call.callee) if call else selection(place.node)
+        if call and call.arguments and owner and text_of(selection(owner)[1]).lstrip("!") == "Files":
+            owner = call.arguments[0]
+        return text_of(name), place.at(owner) if owner else self.subject_called(place, "this")
+
+    @staticmethod
+    def subject_called(place: Place, name: str) -> Place | None:
+        """What a Kotlin block such as ``also { ... }`` around this place has under that name."""
+        for block in (each for each in ancestors(place.node) if each.type == "annotated_lambda"):
+            outer = call_at(block.parent) if block.parent else None
+            if call := outer and (call_at(outer.callee) or outer):
+                declared = [each for each in parts(parts(block)[-1]) if each.type == "lambda_parameters"]
+                own = text_of(declared[0]) if declared else "it"
+                if call.name in (
+                    _BLOCKS_WITH_THIS if name == "this" else _BLOCKS_WITH_IT if name == own else ()
+                ):
+                    return next(map(place.at, filter(None, [call.receiver, *call.arguments])), None)
+        return None
+
+    def routes(self, place: Place, levels: int = _MAX_CALLERS) -> list[Place]:
+        """The same place once for each chain of calls that leads to it."""
+        callers = self._callers(Place(place.source, calls.function_of(place.node))) if levels else []
+        outer = (route for caller, _ in callers for route in self.routes(caller, levels - 1))
+        return [place._replace(caller=each) for each in islice(outer, _MAX_ROUTES)] or [place]
+
+    def is_never_run(self, place: Place, levels: int = _MAX_CALLERS) -> bool:
+        """Whether it is in a function that only the app's code could call, and that no such code names."""
+        function = calls.function_of(place.node)
+        if not levels or not calls.is_called_by_name_only(function):
+            return False
+        name = calls.name_of(function)
+        for source in (each for each in self._sources if name in each.text):
+            for token in (each for each in source.tokens if each.text == name):
+                node = source.root.descendant_for_byte_range(token.end - 1, token.end) or source.root
+                is_own = source is place.source and function in ancestors(node)
+                if not is_own and not (node.parent and self.is_never_run(Place(source, node), levels - 1)):
+                    return False
+        return True
 
     def functions_called(self, place: Place) -> Iterator[Place]:
         """The app's own functions that this may be a call of."""
-        if place.callers < _MAX_CALLERS and (call := call_at(place.node)):
-            for source in self._near(place.source, call.name, call.receiver):
-                for function in source.nodes(*FUNCTIONS):
-                    if self._may_call(place.source, call, found := Place(source, function, place)):
-                        yield found
+        for function in self._callees(place.source, place.node) if place.depth < _MAX_CALLERS else ():
+            yield function._replace(caller=place, depth=place.depth + 1)
 
-    def _steps(self, place: Place) -> Iterator[Place]:
+    def _find_callees(self, user: Source, node: Node) -> list[Place]:
+        if not (call := call_at(node)):
+            return []
+        sources = self._near(user, call.name, call.receiver)
+        functions = (Place(source, each) for source in sources for each in source.nodes(*FUNCTIONS))
+        return [each for each in functions if self._may_call(user, call, each)]
+
+    def steps(self, place: Place) -> Iterator[Place]:
+        """The expressions whose value this one takes directly."""
         node = place.node
         owner, name = selection(node)
         if call := call_at(node):
@@ -134,9 +198,9 @@ class Flow:
             inner = call_at(call.callee) or call
             if inner.name in _BLOCK_CALLS:
                 yield place.at(parts(node)[-1])
-            elif call.receiver and call.name in ("also", "apply"):
+            elif call.receiver and call.name in ("also", "apply", "takeIf", "takeUnless"):
                 yield place.at(call.receiver)
-        elif name.type == "identifier":
+        elif name.type == "identifier" or text_of(node) == "this":
             yield from self._values(place, text_of(name), owner)
         elif node.type in _LAST_PART:
             yield from map(place.at, parts(node)[-1:])
@@ -149,6 +213,9 @@ class Flow:
 
     def _values(self, place: Place, name: str, owner: Node | None) -> Iterator[Place]:
         """What is assigned to a name, in the nearest scope that declares it."""
+        if place.source.is_kotlin and not owner and (subject := self.subject_called(place, name)):
+            yield subject
+            return
         scopes = [each for each in ancestors(place.node) if each.type in (*FUNCTIONS, *CLASSES)]
         for scope in scopes if owner is None or text_of(owner) == "this" else ():
             if owner is None or scope.type in CLASSES:
@@ -174,7 +241,7 @@ class Flow:
             for each in source.nodes("class_declaration")
             if name in calls.parameters_of(each)
         }
-        for instance in self._instances_of(owner) if classes else ():
+        for instance in self.ends(owner) if classes else ():
             enum, entry = selection(instance.node)
             if (call := call_at(instance.node)) and (made := classes.get(call.name)):
                 yield from self._argument(instance, call, made, name)
@@ -186,13 +253,6 @@ class Flow:
                 # It has no text, so the property does not pass for a constant.
                 yield instance
 
-    def _instances_of(self, owner: Place) -> list[Place]:
-        if owner not in self._instances:
-            # Empty for now, which ends a circle.
-            self._instances[owner] = []
-            self._instances[owner] = [each for each in self.origins(owner) if not any(self._steps(each))]
-        return self._instances[owner]
-
     def _assigned(self, source: Source, scope: Node, name: str) -> list[Node] | None:
         """None unless the scope itself declares the name."""
         own = [
@@ -200,7 +260,7 @@ class Flow:
             for each in self._assignments_in(source)
             if each.name == name and scope in ancestors(each.node)
         ]
-        declared = [each for each in own if each.declares and _scope_of(each.node) == scope]
+        declared = [each for each in own if each.declares and calls.function_of(each.node) == scope]
         values = (each.value for each in own if each in declared or not each.declares)
         return [value for value in values if value] if declared else None
 
@@ -210,16 +270,20 @@ class Flow:
         if place.caller and entered_by and entered_by.name == name:
             callers = [(place.caller, entered_by)]
         else:
-            callers = [
-                (Place(source, call.node), call)
-                for source in self._sources
-                if name in source.text and place.source.package in source.text
-                for call in self.calls_in(source)
-                if call.name == name and self._may_call(source, call, place.at(function))
-                if place.source in self._near(source, name, call.receiver)
-            ]
+            callers = self._callers(Place(place.source, function))
         for caller, call in callers:
             yield from self._argument(caller, call, Place(place.source, function), parameter)
+
+    def _find_callers(self, function: Place) -> list[tuple[Place, Call]]:
+        name = calls.name_of(function.node)
+        return [
+            (Place(source, call.node), call)
+            for source in self._sources
+            if name and name in source.text and function.source.package in source.text
+            for call in self.calls_in(source)
+            if call.name == name and self._may_call(source, call, function)
+            if function.source in self._near(source, name, call.receiver)
+        ]
 
     @staticmethod
     def _argument(caller: Place, call: Call, function: Place, parameter: str) -> Iterator[Place]:
@@ -234,7 +298,7 @@ class Flow:
         """By the name and the arguments, and by the receiver's class where ``user`` states it."""
         if calls.name_of(function.node) != call.name or not calls.takes(function.node, call, function.source):
             return False
-        scope = _scope_of(function.node)
+        scope = calls.function_of(function.node)
         if (
             not call.receiver
             or scope.type not in CLASSES
@@ -265,11 +329,6 @@ class Flow:
             if not owner_name[:1].isupper()
             or owner_name in (*map(calls.name_of, source.nodes(*CLASSES)), "Companion", "INSTANCE")
         ]
-
-
-def _scope_of(node: Node) -> Node:
-    *inner, root = ancestors(node)
-    return next((each for each in inner if each.type in (*FUNCTIONS, *CLASSES)), root)
 
 
 def _may_hold(holder: Node, name: str, owner: Node | None, user: Source) -> bool:

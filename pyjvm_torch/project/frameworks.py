@@ -16,6 +16,12 @@ from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.walk import read, walk
 
 _SCRIPTS = (".js", ".jsx", ".ts", ".tsx")
+_RESOLVED_ENDINGS = ("", ".js", ".cjs", ".ts", ".json", "/index.js")
+_PACKAGE_LISTS = ("dependencies", "devDependencies")
+# What Metro's settings often import. None of these makes a model an asset.
+_ADD_NO_MODELS = re.compile(
+    r"node:|(path|fs|url)$|metro|@react-native/|@?expo/|nativewind|@sentry/|react-native-(reanimated|worklets|svg)"
+)
 _STRING = re.compile(r"""(?s)//[^\n]*|/\*.*?\*/|(require\s*\(\s*|from\s+)?(["'])([^"'\n]*)\2""")
 
 
@@ -58,6 +64,37 @@ def bundled(module: Module) -> Iterator[Reference]:
         for name, is_required, line in _strings(script):
             if is_required and name.startswith("."):
                 yield Reference(Path(os.path.normpath(script.parent / name)), script, line)
+
+
+class Metro(NamedTuple):
+    """The settings of React Native's bundler."""
+
+    config: Path
+    # The strings in its files that may be among resolver.assetExts.
+    asset_extensions: set[str]
+    # False if a package that we do not know may add to them.
+    is_whole: bool
+
+
+def metro_of(module: Module) -> Metro | None:
+    """None for an app that another bundler packs."""
+    home = _home(module)
+    if any("repack" in str(each) for key in _PACKAGE_LISTS for each in _listed(home / "package.json", key)):
+        return None
+    configs = sorted(home.glob("metro.config.*")) or [home / "metro.config.js"]
+    extensions, packages = set(), set()
+    for path in configs:
+        code = _STRING.sub(lambda match: match[0] if match[2] else "", read(path))
+        for name, is_required, _ in _strings(path):
+            if not is_required and not re.search(rf"""sourceExts[^;\])]*['"]{re.escape(name)}['"]""", code):
+                extensions.add(name)
+            elif is_required and name.startswith("."):
+                files = (Path(os.path.normpath(f"{path.parent / name}{end}")) for end in _RESOLVED_ENDINGS)
+                configs += [each for each in files if os.path.isfile(each) and each not in configs]  # noqa: PTH113
+            elif is_required:
+                packages.add(name)
+    is_set = any("assetExts" in read(each) for each in configs)
+    return Metro(configs[0], extensions if is_set else set(), all(map(_ADD_NO_MODELS.match, packages)))
 
 
 def named_in_dart(module: Module) -> Iterator[Reference]:

@@ -285,7 +285,10 @@ def test_the_lite_loader_with_the_full_aar(project):
     ("rules", "severity"),
     [
         (KEEP, None),
-        ("-keep,includedescriptorclasses public class org.pytorch.*, com.facebook.** {\n*;\n}", None),
+        ("-keep,includedescriptorclasses class org.pytorch.*, com.facebook.** {\n*;\n}", None),
+        (KEEP.replace("class", "public class"), "error"),
+        (KEEP.replace("*; }", "public *; }"), "error"),
+        ("-dontobfuscate\n-dontshrink", None),
         ("-include more/other.pro", None),
         ("", "error"),
         (KEEP.replace("-keep", "# -keep"), "error"),
@@ -293,10 +296,8 @@ def test_the_lite_loader_with_the_full_aar(project):
         (KEEP.replace("-keep", "-keep,allowobfuscation"), "error"),
         ("-keep class !org.pytorch.**, ** { *; }", "error"),
         ("-keep class org.pytorch.** { *; }", "error"),
-        (
-            "-keep class org.pytorch.** { *; }\n" + BY_ANNOTATION,
-            None,
-        ),
+        ("-keep class org.pytorch.** { *; }\n" + BY_ANNOTATION, None),
+        (BY_ANNOTATION, "error"),
     ],
 )
 def test_keep_rules(project, rules, severity):

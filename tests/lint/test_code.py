@@ -4,7 +4,8 @@ import gzip
 
 import pytest
 
-from pyjvm_torch.lint import check_app
+from pyjvm_torch.lint import check_app, model_calls
+from pyjvm_torch.pte import Method, Program, TensorInfo
 from tests.lint.support import EXECUTORCH, LITE, codes, groovy
 
 FULL = "org.pytorch:pytorch_android"
@@ -97,7 +98,7 @@ def test_a_load_is_followed_to_its_model(project, sample, sources):
     "sources",
     [
         java('LiteModuleLoader.load(new File(getFilesDir(), "downloaded.ptl").getPath()).runMethod("step");'),
-        java('LiteModuleLoader.load(Utils.copy(this, "good.ptl")).forward(); executor.execute("step");'),
+        java('LiteModuleLoader.load(Utils.copy(this, "good.ptl")).forward(x); executor.execute("step");'),
         java(
             'String name = "good.ptl"; LiteModuleLoader.load(Utils.copy(this, name));',
             'void g() { String name = "other"; Utils.copy(this, name); }',
@@ -216,9 +217,21 @@ OPEN_FD = 'assets.openFd("a.ptl");'
         (OPEN_FD, "", ["error compressed-asset"]),
         (OPEN_FD, "android.androidResources.noCompress 'ptl'", []),
         (OPEN_FD, "android.androidResources.noCompress suffixes()", ["warning compressed-asset"]),
-        (f'try {{ {OPEN_FD} assets.open("a.ptl"); }} catch (E e) {{}}', "", ["error compressed-asset"]),
-        (f'try {{ {OPEN_FD} }} catch (E e) {{}} assets.open("labels.txt");', "", ["error compressed-asset"]),
-        (f'try {{ {OPEN_FD} }} catch (E e) {{ assets.open("a.ptl"); }}', "", ["warning compressed-asset"]),
+        (
+            f'try {{ {OPEN_FD} assets.open("a.ptl"); }} catch (IOException e) {{}}',
+            "",
+            ["error compressed-asset"],
+        ),
+        (
+            f'try {{ {OPEN_FD} }} catch (IOException e) {{}} assets.open("labels.txt");',
+            "",
+            ["error compressed-asset"],
+        ),
+        (
+            f'try {{ {OPEN_FD} }} catch (IOException e) {{ assets.open("a.ptl"); }}',
+            "",
+            ["warning compressed-asset"],
+        ),
     ],
 )
 def test_open_fd(project, sample, body, setting, expected):
@@ -287,3 +300,41 @@ def test_a_file_that_no_code_loads(project, sample, more, expected):
     files = {"app/src/main/assets/good.ptl": sample, "app/src/main/assets/old.pt": ""}
     source = java(f'LiteModuleLoader.load(Utils.copy(this, "good.ptl")); {more}')
     assert codes(project(app(source) | files)) == expected
+
+
+ONES, TOO_FEW = ["warning missing-input"], ["error missing-input"]
+
+
+@pytest.mark.parametrize(
+    ("name", "call", "expected"),
+    [
+        ("A.java", "m.forward();", ONES),
+        ("A.java", 'use(m.execute("forward"));', ONES),
+        ("A.java", "EValue[] none = new EValue[0]; m.forward(none);", ONES),
+        ("A.kt", "val none = emptyArray<EValue>()\nuse(m.forward(*none))", ONES),
+        ("A.java", "m.forward(); use(m.forward(a, b));", []),
+        ("A.java", "use(m.forward()); use(m.forward(a, b));", ONES),
+        ("A.java", "m.forward(EValue.from(a));", TOO_FEW),
+        ("A.kt", "m.forward(a)", TOO_FEW),
+        ("A.java", "m.forward(inputs);", []),
+        ("A.kt", "m.forward(*inputs)", []),
+        ("A.java", 'use(m.execute("labels"));', []),
+    ],
+)
+def test_a_call_that_leaves_inputs_out(project, monkeypatch, name, call, expected):
+    tensor = TensorInfo("float32", (1,), (0,))
+    methods = {"forward": Method("forward", (tensor, tensor), ()), "labels": Method("labels", (), ())}
+    monkeypatch.setattr(model_calls, "read_file", lambda _: Program(0, methods))
+    load = 'm = Module.load(Utils.copy(this, "m.pte"));'
+    body = (
+        f"fun f() {{\nval {load}\n{call}\n}}"
+        if name == "A.kt"
+        else f"class A {{ void f() {{ Module {load} {call} }} }}"
+    )
+    files = app({name: f"import org.pytorch.executorch.Module;\n{body}\n"}, f"{EXECUTORCH}:1.3.1")
+    assert codes(project(files | {"app/src/main/assets/m.pte": ""})) == [*expected, "error empty-file"]
+
+
+def test_torchscript_throws_for_a_call_without_inputs(project, sample):
+    source = java('LiteModuleLoader.loadModuleFromAsset(assets, "good.ptl").forward();')
+    assert codes(project(app(source) | {"app/src/main/assets/good.ptl": sample})) == TOO_FEW

@@ -134,7 +134,37 @@ def test_react_native(project, sample):
         "node_modules/torch-core/android/build.gradle": DEPENDS,
         "src/App.tsx": "require('../models/good.ptl');\nimport gone from './gone.ptl'; require('./a.png')",
         "models/good.ptl": sample,
+        "metro.config.js": "module.exports = { resolver: { assetExts: [...defaults, 'ptl'] } };",
     }
     missing, good = check_app(project(files))
     assert (missing.line, missing.findings[0].code) == (2, "missing-model")
     assert (good.path.name, str(good.target), good.findings) == ("good.ptl", "lite:2.1.0", [])
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ("config.resolver.assetExts.push('bin', \"ptl\");", []),
+        ("const { assetExts, sourceExts } = old;\nx = { assetExts: [...assetExts, 'ptl'] }", []),
+        ("module.exports = require('./tools/shared')", []),
+        (None, ["error model-not-bundled"]),
+        ("// config.resolver.assetExts.push('ptl');", ["error model-not-bundled"]),
+        ("config.resolver.assetExts.push('.ptl');", ["error model-not-bundled"]),
+        (
+            "config.resolver.assetExts.push('db'); config.resolver.sourceExts.push('ptl');",
+            ["error model-not-bundled"],
+        ),
+        ("module.exports = require('@acme/bundling')", ["warning model-not-bundled"]),
+    ],
+)
+def test_metro_must_take_a_model_for_an_asset(project, sample, config, expected):
+    files = {
+        "package.json": json.dumps({"dependencies": {"react-native": "0.79", "torch-core": "1"}}),
+        "android/settings.gradle": "include ':app'",
+        "android/app/build.gradle": APPLICATION,
+        "node_modules/torch-core/android/build.gradle": DEPENDS,
+        "App.js": "require('./good.ptl');",
+        "good.ptl": sample,
+        "tools/shared.js": "assetExts.push('ptl')",
+    }
+    assert codes(project(files | ({"metro.config.js": config} if config else {}))) == expected

@@ -92,10 +92,6 @@ class ChannelErrors:
         candidates = [sums.worst(least_spread) for sums in self._judged(FEWEST_VALUES)]
         return max(candidates, key=lambda channel: channel.error)
 
-    def whole(self) -> Channel:
-        """The output as one channel, whose largest values outweigh the others."""
-        return self._whole.worst()
-
     def dead(self) -> list[Channel]:
         """The channels that were alive and are now constant or NaN, along the axis that fits them best."""
         whole = self._whole.dead()

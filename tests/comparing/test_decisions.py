@@ -91,7 +91,31 @@ def test_agreement_is_that_of_a_plain_loop(decide):
     same = sum(bool(decide(x) == decide(new(x))) for x in DATA)
     report = results_of(torch.clone, new, DATA, postprocess=decide, min_agreement=1)
     assert 0 < report.agreement == same / len(DATA) < 1 and not report.ok
-    assert f"the same on {same} of 30 calls" in str(report)
+    assert f"{same} of 30 decisions are the same" in str(report)
+
+
+@pytest.mark.parametrize(
+    "decide",
+    [
+        lambda x: x.argmax(1),
+        lambda x: x.argmax(1).tolist(),
+        lambda x: [str(int(each)) for each in x.argmax(1)],
+    ],
+)
+def test_each_row_of_a_batch_counts(decide):
+    rows = torch.cat(DATA)
+    batches = [(x, x.argmax(1)) for x in rows.split(29)]
+    report = results_of(torch.clone, lambda x: x + 0.3 * x.roll(1, 1), batches, postprocess=decide)
+    same = int(((rows + 0.3 * rows.roll(1, 1)).argmax(1) == rows.argmax(1)).sum()) / 30
+    assert report.agreement == same < 1 and report.accuracy == (1, same)
+
+
+def test_each_pixel_of_a_mask_counts():
+    def decide(scores):
+        return scores.view(2, 2) > 0
+
+    report = results_of(torch.clone, lambda x: x + 0.2, DATA, postprocess=decide)
+    assert report.agreement == sum(int((decide(x) == decide(x + 0.2)).sum()) for x in DATA) / 120 < 1
 
 
 def test_floats_are_held_to_the_tolerance():
@@ -100,6 +124,7 @@ def test_floats_are_held_to_the_tolerance():
 
     assert report(lambda x: x + 0.01).agreement == 0
     assert report(lambda x: x + 0.01, tolerance=Tolerance(atol=0.02)).agreement == 1
+    assert results_of(abs, abs, [(x, 1.5) for x in DATA], postprocess=torch.sum).accuracy is None
     assert "In the decisions, the whole output used to vary" in report(torch.zeros_like).failures[0]
 
 

@@ -58,6 +58,11 @@ LOSSES = {
         lambda x: many_classes(x) + 9 * torch.eye(600)[0],
         "lost",
     ),
+    "all of many rare ones": (
+        many_classes,
+        lambda x: many_classes(x).roll(1, 1),
+        "60 of 60 times, as between",
+    ),
     "anchors": (anchors(2.0), anchors(12.0), "class 1 is lost"),
     "half of the anchors": (anchors(2.0), anchors(2.6), "class 1 is lost"),
 }
@@ -109,12 +114,20 @@ def test_a_correction_is_no_loss():
 def test_a_cosine_does_not_hide_small_channels():
     old, new = yolo(abs), yolo(lambda scores: scores / 50)
     report = results_of(old, new, ROWS, min_cosine=0.9999)
-    assert report.cosine > 0.9999 and "too small for the cosine" in report.failures[0]
+    assert report.cosine > 0.9999 and "the cosine does not show" in report.failures[0]
     scores = torch.cat([old(x) for x in ROWS])[:, 4:].transpose(0, 1).flatten(1)
     error = (0.98 * scores.square().mean(1).sqrt() / scores.std(1, correction=0)).max()
     assert report.channel_error == pytest.approx(float(error), rel=1e-4)
     assert "of axis 1 of result" in results_of(old, new, ROWS, max_channel_error=0.3).failures[0]
     assert results_of(old, yolo(in_8_bits), ROWS, min_cosine=0.9999, max_channel_error=0.3).ok
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_cosine_does_not_hide_a_mirrored_regressor(columns):
+    batches = list(torch.cat(ROWS).split(20))
+    assert not results_of(
+        lambda x: 13 + x[:, :columns], lambda x: 13 - x[:, :columns], batches, min_cosine=0.9, class_axis=None
+    ).ok
 
 
 def test_a_softmax_that_became_a_sigmoid():

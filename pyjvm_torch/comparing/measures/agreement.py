@@ -6,11 +6,8 @@ import collections
 from typing import Any
 
 from pyjvm_torch.comparing.measures.by_class import ClassCounts
-from pyjvm_torch.comparing.measures.tallies import Accuracy, Share, WorstCases
+from pyjvm_torch.comparing.measures.tallies import CLEARLY, Accuracy, Share, WorstCases
 from pyjvm_torch.golden.scales import Array
-
-# Labels from 0 to 9 are in range for an embedding too, so they must be met more often than by luck.
-_DEVIATIONS_ABOVE_CHANCE = 3
 
 
 class Agreement:
@@ -31,7 +28,7 @@ class Agreement:
     def follows_labels(self, *, clearly: bool) -> bool:
         """Whether either model gets more of them right than chance would."""
         both = (self.old_right, self.new_right) if self.takes_labels else ()
-        return any(each.beats_chance(_DEVIATIONS_ABOVE_CHANCE * clearly) for each in both)
+        return any(each.beats_chance(CLEARLY * clearly) for each in both)
 
     def count_labels(self, old: Array, new: Array, labels: Array) -> Array:
         """Returns where the new model has corrected the old one, which is no loss for a class."""

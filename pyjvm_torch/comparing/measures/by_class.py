@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pyjvm_torch.comparing.measures.tallies import MOST_CLASSES
+from pyjvm_torch.comparing.measures.tallies import CLEARLY, MOST_CLASSES, Share, exceeds_chance
 
 Counts = Mapping[Any, int]
 # Retraining and rounding move decisions both ways, so a class may lose what it gains, and this fraction more.
@@ -22,7 +22,7 @@ _MOST_LOSS = 0.5
 _HARD_CLASS = 5
 # How often chance may make any class look lost.
 _FALSE_ALARMS = 0.01
-_FEWEST_TO_COLLAPSE = 8
+_FEWEST_TO_POOL = 16
 
 
 @dataclass
@@ -90,8 +90,6 @@ class ClassCounts:
     def lost(self, min_agreement: float | None) -> list[ClassCount]:
         """The classes that are lost too often for chance. The clearest comes first."""
         chosen = self.chosen
-        if self._has_collapsed:
-            return [each for each in self.changed() if each.lost]
         # A threshold of 1 fails at any change, and needs no help.
         is_limited = min_agreement is not None and min_agreement < 1
         most_loss = min(_MOST_LOSS, _HARD_CLASS * (1 - (min_agreement or 0)) if is_limited else 1)
@@ -99,9 +97,10 @@ class ClassCounts:
         return sorted(lost, key=lambda each: each.chance(most_loss))
 
     @property
-    def _has_collapsed(self) -> bool:
-        """Whether several classes have become one or none. Each may be too rare to show that alone."""
+    def are_unrelated(self) -> bool:
+        """Whether no more is kept than by luck. That shows even if each class is too rare to show a loss."""
         total, chosen = self.total, self.chosen
-        left = sum(bool(each.kept or each.new) for each in self._counts.values())
-        is_enough = sum(each.samples for each in chosen) >= _FEWEST_TO_COLLAPSE
-        return is_enough and left <= 1 < len(chosen) and total.lost > _MOST_LOSS * total.old
+        if sum(each.samples for each in chosen) < _FEWEST_TO_POOL or total.lost <= _MOST_LOSS * total.old:
+            return False
+        chance = sum(each.old * (each.kept + each.new) for each in chosen) / max(total.kept + total.new, 1)
+        return not exceeds_chance(Share(total.kept, total.old), chance, CLEARLY)

@@ -27,6 +27,8 @@ class Reading(Agreement):
 
     axis = 0
     class_count: int | None = None
+    # What to call the classes if the model has no names for them.
+    own_names: Sequence[str] = ()
 
     def __init__(self) -> None:
         super().__init__()
@@ -138,6 +140,7 @@ class YesOrNo(Reading):
     def __init__(self, axis: int, cut: float) -> None:
         super().__init__()
         self.axis, self._cut = axis, cut
+        self.own_names = (f"up to {cut}", f"above {cut}")
 
     def fits(self, old: Array, label: Any) -> bool:
         return not self._cut or in_unit_range(old)

@@ -8,16 +8,19 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from pyjvm_torch.calls.tolerance import Tolerance
 from pyjvm_torch.comparing.data.labels import ClassNames, folded
-from pyjvm_torch.comparing.measures.agreement import Agreement
+from pyjvm_torch.comparing.measures.classes import Reading
 from pyjvm_torch.comparing.measures.detections import NO_DETECTIONS, Detections, Matched, matches, plain
 from pyjvm_torch.comparing.measures.parts import Parts
 from pyjvm_torch.comparing.measures.tallies import Case, add_counts
 from pyjvm_torch.comparing.wording import in_short
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.golden.comparison import compare
+from pyjvm_torch.golden.scales import Array
+from pyjvm_torch.values.nested import tensors_in
 
 Postprocess = Callable[[Any], Any]
 _FORMS = (
@@ -27,7 +30,7 @@ _FORMS = (
 
 
 class Decision(NamedTuple):
-    """What the function returned for one call: numbers and strings, or the detections in each picture."""
+    """What the function returned for one input: numbers and strings, or the detections in each picture."""
 
     items: tuple[int | float | str, ...] = ()
     pictures: tuple[Detections, ...] = ()
@@ -51,7 +54,9 @@ class Decision(NamedTuple):
         return [each for each in self.items if isinstance(each, float)]
 
 
-class Decisions(Agreement):
+class Decisions(Reading):
+    """A tensor of whole numbers is read like such an output. All else is compared as a ``Decision``."""
+
     name = "the decisions"
 
     def __init__(self, function: Postprocess, class_names: ClassNames) -> None:
@@ -65,29 +70,54 @@ class Decisions(Agreement):
         # The first result of the new model that the function failed on.
         self.failure: str | None = None
 
-    def add(self, name: str, old: Any, new: Any, tolerance: Tolerance, label: Any, inputs: Any) -> None:
+    def add_results(self, old: Any, new: Any, tolerance: Tolerance, label: Any, case: Case) -> None:
         self.calls += 1
-        before = self._of_the_old(old, name)
+        batch = next((len(each) for each in tensors_in(old).values() if each.dim() > 1), 1)
+        before = self._value_of_the_old(old, case.name)
         try:
-            after = Decision.of(self._function(new))
+            after = self._function(new)
         except Exception as error:
-            after = None
-            self.failure = self.failure or f"{name}: {type(error).__name__}: {in_short(error)}"
-        case = Case(1.0, 0.0, -self.calls, name, inputs)
-        if before.pictures or (after is not None and after.pictures):
-            self._add_detections(before, after or Decision(), case)
+            after = self._failed(case.name, error)
+        if (classes := _many_classes(before, batch)) is not None:
+            self.has_any = True
+            self.add(classes, _many_classes(after, batch), label, dataclasses.replace(case, disagreement=0.0))
+        elif _has_one_for_each(rows := plain(before), batch) and not isinstance(rows[0], Mapping):
+            others = (
+                each if _has_one_for_each(each, batch) else [None] * batch
+                for each in map(plain, (after, label))
+            )
+            for number, row in enumerate(zip(rows, *others, strict=True)):
+                self._add_one(*row, tolerance, dataclasses.replace(case, name=f"{case.name}, row {number}"))
+        else:
+            self._add_one(before, after, label, tolerance, case)
+
+    def _add_one(self, old: Any, new: Any, label: Any, tolerance: Tolerance, case: Case) -> None:
+        before = self._decision_of_the_old(old, case.name)
+        try:
+            after = Decision.of(new)
+        except (TypeError, ValueError) as error:
+            after = Decision.of(self._failed(case.name, error))
+        if before.pictures or after.pictures:
+            self._add_detections(before, after, case)
         else:
             self._add_items(before, after, tolerance, label, case)
 
-    def _of_the_old(self, result: Any, name: str) -> Decision:
+    def _failed(self, name: str, error: Exception) -> list[Any]:
+        """The new model's result has led to no decision."""
+        self.failure = self.failure or f"{name}: {type(error).__name__}: {in_short(error)}"
+        return []
+
+    def _value_of_the_old(self, result: Any, name: str) -> Any:
         try:
-            value = self._function(result)
+            return self._function(result)
         except Exception as error:
             raise UsageError(
                 f"The postprocessing fails on the old model's result for {name}: "
                 f"{type(error).__name__}: {error}.",
                 "Mend that function. It takes the result of one call.",
             ) from error
+
+    def _decision_of_the_old(self, value: Any, name: str) -> Decision:
         try:
             decision = Decision.of(value)
         except (TypeError, ValueError) as error:
@@ -100,19 +130,17 @@ class Decisions(Agreement):
         return decision
 
     def _add_items(
-        self, before: Decision, after: Decision | None, tolerance: Tolerance, label: Any, case: Case
+        self, before: Decision, after: Decision, tolerance: Tolerance, label: Any, case: Case
     ) -> None:
         if self.are_detections and not before.items and after == before:
             return
-        is_answered, after = after is not None, after or Decision()
         self.has_any |= bool(before.items or after.items)
         self.are_text |= any(isinstance(each, str) for each in before.items)
-        is_same = is_answered and before.classes == after.classes
+        is_same = before.classes == after.classes
         if before.amounts or after.amounts:
             old, new = np.array(before.amounts), np.array(after.amounts)
             self.amounts.add(old, new)
-            # One by one, so that a large amount does not loosen the tolerance of a small one.
-            found = compare(tuple(after.amounts), tuple(before.amounts), tolerance)
+            found = compare(after.amounts, before.amounts, tolerance)
             is_same = is_same and found.ok and not np.isnan(old).any()
             case = dataclasses.replace(case, largest_error=found.largest_error)
         self.same.add(is_same)
@@ -121,13 +149,15 @@ class Decisions(Agreement):
         if not is_same:
             self.worst.add(dataclasses.replace(case, decisions=(before.items, after.items)))
             if len(before.items) == len(before.classes) <= 1 and len(after.items) == len(after.classes) <= 1:
-                add_counts(self.changes, {(before.items, after.items): 1})
+                add_counts(self.changes, {(next(iter(before.items), None), next(iter(after.items), None)): 1})
 
     def _is_corrected(self, before: Decision, after: Decision, label: Any, name: str) -> bool:
         wanted = tuple(_flattened(plain(label)))
         are_names = any(isinstance(each, str) for each in wanted)
         if are_names and before.classes and not self.are_text:
             self.label_fault = self.label_fault or f"the label of {name} is a name, and they are numbers"
+        if any(each % 1 for each in before.amounts):
+            self.label_fault = self.label_fault or "floats have no accuracy"
         old, new, right = (np.array([self._code(each)]) for each in (before.items, after.items, wanted))
         return bool(self.count_labels(old, new, right)[0])
 
@@ -163,6 +193,20 @@ class Decisions(Agreement):
             if changed:
                 matched = Matched(number, old, new, pairs)
                 self.worst.add(dataclasses.replace(case, disagreement=changed, detections=matched))
+
+
+def _many_classes(value: Any, batch: int) -> Array | None:
+    """A tensor of several whole numbers, with a row for each input of the batch."""
+    values = (
+        value.detach().numpy() if isinstance(value, torch.Tensor) and not value.is_floating_point() else value
+    )
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "biu" or values.size < 2:
+        return None
+    return values.astype(np.int64).reshape(batch if len(values) == batch else 1, -1)
+
+
+def _has_one_for_each(value: Any, batch: int) -> bool:
+    return batch > 1 and isinstance(value, list) and len(value) == batch
 
 
 def _flattened(value: Any) -> Iterator[Any]:

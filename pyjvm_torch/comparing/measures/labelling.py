@@ -47,7 +47,7 @@ def label_use(results: Results) -> LabelUse:
 
 
 def check_labels(results: Results) -> None:
-    """Raises UsageError. Labels that fit in no way at all are let be: they may be a regressor's targets."""
+    """Raises UsageError. Labels that fit in no way are left alone: they may be a regressor's targets."""
     if not results.has_labels:
         return
     without = f"If the labels are not its classes, pass {errors.option('labels=False', '--no-labels')}."
@@ -65,7 +65,7 @@ def check_labels(results: Results) -> None:
         for name, reading in readings.items():
             if reading.lacks_a_class:
                 cause = f"The labels fit no output. For {name}, {reading.label_fault}."
-                raise UsageError(cause, f"Correct that label. {without}")
+                raise UsageError(cause, f"Correct that label: classes count from 0. {without}")
 
 
 def _class_count(output: Output, results: Results) -> int | None:

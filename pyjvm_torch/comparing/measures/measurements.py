@@ -65,7 +65,8 @@ class Measurements:
         for output in self.outputs:
             if classes := output.classes:
                 has_names = output.has_names or not classes.class_count
-                found.append(Decided(output.name, classes, self.results.class_names * has_names, output))
+                names = self.results.class_names if has_names else classes.own_names
+                found.append(Decided(output.name, classes, names, output))
         return found
 
     @property

@@ -187,9 +187,10 @@ def _cosine(old: Array | None, new: Array | None) -> float | None:
 
     None for what has no direction, such as one number or the numbers of classes.
     """
-    if old is None or new is None or old.shape != new.shape or old.dtype.kind != "f" or old.size < 2:
+    if old is None or new is None or old.shape != new.shape or old.dtype.kind != "f":
         return None
-    rows = len(old) if old.size > len(old) else 1
+    if old.size < 2 * (rows := len(old) if old.ndim > 1 else 1) or not rows:
+        return None
     old, new = old.reshape(rows, -1), new.reshape(rows, -1)
     if not np.abs(old).max() < _MASK_FILL:
         # A mask's fill that both have says nothing of their direction.

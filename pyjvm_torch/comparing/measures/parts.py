@@ -16,7 +16,7 @@ LARGEST_USABLE_ERROR = 0.75
 _NEGLIGIBLE_SCORE = 0.03
 # Quantised weights shift results too, but by less than three times their noise.
 _MOSTLY, _NEGLIGIBLE_TREND = 0.9, 0.015
-# A channel's error may be this many times the whole output's by chance.
+# A channel's error may be this many times the error that the cosine shows.
 _UNEVENNESS = 10
 # A channel that is this much smaller than a typical value is rounding noise.
 _ROUNDING_NOISE = 1e-6
@@ -52,11 +52,12 @@ class Parts:
     def worst(self) -> Channel:
         return self._errors.worst(_ROUNDING_NOISE * self._typical)
 
-    @property
-    def hidden(self) -> Channel | None:
-        """A ruined channel whose values are too small for a measure of the whole output to show it."""
-        limit = max(LARGEST_USABLE_ERROR, _UNEVENNESS * self._errors.whole().error)
-        return worst if not self._are_scores and (worst := self.worst).error > limit else None
+    def hidden_from(self, cosine: float | None) -> Channel | None:
+        """A ruined channel that varies too little, beside the other values, for that cosine to show it."""
+        if cosine is None or self._are_scores:
+            return None
+        shown = math.sqrt(1 - min(max(cosine, 0), 1) ** 2)
+        return worst if (worst := self.worst).error > max(LARGEST_USABLE_ERROR, _UNEVENNESS * shown) else None
 
     def dead(self, *, only_nan: bool = False) -> str | None:
         """Names the parts that were alive, and are now constant, NaN or empty."""

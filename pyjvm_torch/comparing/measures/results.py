@@ -13,7 +13,7 @@ from pyjvm_torch.comparing.measures.changes import Change
 from pyjvm_torch.comparing.measures.classes import Axis, Places
 from pyjvm_torch.comparing.measures.decisions import Decisions
 from pyjvm_torch.comparing.measures.outputs import Output
-from pyjvm_torch.comparing.measures.tallies import Share
+from pyjvm_torch.comparing.measures.tallies import Case, Share
 from pyjvm_torch.golden.comparison import compare, family_of, path_of
 from pyjvm_torch.values.containers import Route
 from pyjvm_torch.values.flat import returned, with_leaves
@@ -112,7 +112,8 @@ class Results:
         # Last, since the user's function may change the results.
         if decisions:
             new = _in_the_form_of(old, new) if self.flatten else new
-            decisions.add(name, old, new, applying_to((), tolerances), label, inputs)
+            case = Case(1.0, 0.0, -self.calls, name, inputs)
+            decisions.add_results(old, new, applying_to((), tolerances), label, case)
 
     def _mismatch(self, path: str, old: Any, new: Any, tolerance: Tolerance) -> tuple[str, float]:
         """What is out of tolerance, if anything, and the largest error. Only the first is put in words."""

@@ -17,6 +17,8 @@ from pyjvm_torch.golden.scales import Array
 WORST = 8
 # Decisions may all differ, as transcripts do. Those that first occur after this many get no count.
 MOST_CLASSES = 20_000
+# A count that is this many standard deviations above chance is no luck.
+CLEARLY = 3
 _LARGEST_FOR_A_LOOP = 64
 
 
@@ -47,8 +49,7 @@ class Accuracy(Share):
     def beats_chance(self, deviations: float) -> bool:
         """Chance is what the same answers would get right in another order."""
         chance = sum(count * self._answers[label] for label, count in self._labels.items()) / self.whole
-        deviation = math.sqrt(chance * (1 - chance / self.whole))
-        return self.part == self.whole or self.part > chance + deviations * deviation
+        return exceeds_chance(self, chance, deviations)
 
 
 @dataclass(frozen=True, order=True)
@@ -74,6 +75,12 @@ class WorstCases:
 
     def sorted(self) -> list[Case]:
         return sorted(self._heap, reverse=True)
+
+
+def exceeds_chance(hits: Share, chance: float, deviations: float) -> bool:
+    """Whether there are that many standard deviations more hits than the ``chance`` number, or only hits."""
+    deviation = math.sqrt(max(chance * (1 - chance / hits.whole), 0))
+    return hits.part == hits.whole or hits.part > chance + deviations * deviation
 
 
 def counts_of(values: Array) -> dict[Any, int]:

@@ -51,7 +51,10 @@ def losses(found: Measurements) -> Iterator[str]:
 
 
 def _lost_classes(decided: Decided, min_agreement: float | None) -> str:
-    lost = decided.agreement.by_class.lost(min_agreement)
+    counts = decided.agreement.by_class
+    if not (lost := counts.lost(min_agreement)) and counts.are_unrelated:
+        total = counts.total
+        return f"the classes are lost {total.lost:,} of {total.old:,} times, as between unrelated models"
     shown = [
         ("a box" if each.key is None else f"class {class_name(each.key, decided.class_names)}")
         + f" is lost {each.lost:,} of {each.old:,} times"
@@ -105,9 +108,9 @@ def _class_axis(output: Output, axis: int | None, found: Measurements) -> str:
 def _hidden_from_the_cosine(found: Measurements) -> Iterator[str]:
     for output in found.outputs:
         is_judged = output.channel_error is not None and not output.is_postprocessed
-        if is_judged and not output.parts.dead() and (channel := output.parts.hidden):
+        if is_judged and not output.parts.dead() and (channel := output.parts.hidden_from(output.cosine)):
             yield (
-                f"In {output.name}, {channel}, and is too small for the cosine to show that. "
+                f"In {output.name}, {channel}, which the cosine does not show. "
                 f"Judge what the app decides with {option('postprocess')}, or allow the error with "
                 f"{option('max_channel_error')}."
             )

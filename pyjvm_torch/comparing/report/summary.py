@@ -66,7 +66,7 @@ def passing(report: Measurements) -> str:
     """What it means that nothing failed."""
     if report.gate.judges_values or report.gate.max_accuracy_drop is not None:
         return "PASSED"
-    return "No part has died and no class is lost. Without a threshold, no other difference fails."
+    return "This data shows no dead part or lost class. Without a threshold, no other difference fails."
 
 
 def _measures(report: Measurements) -> str:
@@ -241,15 +241,19 @@ def _of_decisions(decisions: Decisions) -> Iterator[str]:
         if decisions.largest_score_change is not None:
             yield f"The score of a kept detection moved by up to {decisions.largest_score_change:.2g}."
     elif decisions.calls:
-        yield f"The decision is the same on {_count(decisions.same)} calls."
-        if len(chosen := decisions.by_class.chosen) == 1 and chosen[0].old == decisions.calls > 1:
+        yield f"{_count(decisions.same)} decisions are the same."
+        if len(chosen := decisions.by_class.chosen) == 1 and chosen[0].old == decisions.same.whole > 1:
             only = class_name(chosen[0].key, decisions.class_names.names)
             yield f"The old model always decides {only}, so this data tests no other decision."
 
 
 def _remarks(output: Output) -> Iterator[str]:
     if output.is_guess and output.within_tolerance < 1 and output.matches.whole:
-        counts = "count, since the values are close" if output.is_judged_by_class else "do not count"
+        counts = (
+            "count, since the values are close"
+            if output.is_judged_by_class
+            else "do not count towards agreement"
+        )
         yield f"Without {option('class_axis')}, the classes of {output.name} are a guess. They {counts}."
     if isinstance(output.classes, Tags) and not output.is_guess:
         yield f"{output.name} is read as multi-label: a row counts only if all of its tags are the same."

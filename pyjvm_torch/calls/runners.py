@@ -15,13 +15,15 @@ from torch import nn
 from pyjvm_torch import platforms
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import Tolerance, applying_to
+from pyjvm_torch.errors import JavaError
+from pyjvm_torch.jvm.memory import Memory, MemoryWatch
 from pyjvm_torch.mirror import IValue, Module, set_num_threads
 from pyjvm_torch.mirror.convert import to_tree
 from pyjvm_torch.mirror.executorch import flat_value
 from pyjvm_torch.modelfile import ModelFile, Signature
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.values.flat import bare_or_tuple, passed, returned
-from pyjvm_torch.values.nested import copied
+from pyjvm_torch.values.nested import copied, tensors_in
 from pyjvm_torch.values.tree import Tree
 
 
@@ -50,6 +52,18 @@ def java_runner(path: Path, target: Target | str, runtime: Runtime | str | None)
     """Loads the file afresh, as an app does. Inputs must be as ``arguments_for`` gives them."""
     with Module.load(path, target=target, runtime=runtime) as module:
         yield functools.partial(call_java, module)
+
+
+def memory_of(path: Path, calls: Sequence[Call], target: Target, runtime: Runtime) -> Memory:
+    """What it takes to load the file afresh, and to call each method with the largest of its inputs."""
+    by_size = sorted(calls, key=lambda call: sum(each.numel() for each in tensors_in(call.inputs).values()))
+    watch = MemoryWatch(target, runtime)
+    with java_runner(path, target, runtime) as run:
+        for call in {each.method: each for each in by_size}.values():
+            # A model with state may refuse a call out of its order, and has taken its memory by then.
+            with contextlib.suppress(JavaError):
+                run(call.method, call.inputs)
+    return watch.memory_of(path)
 
 
 @contextlib.contextmanager

@@ -88,6 +88,7 @@ def _program_facts(program: pte.Program, calls: dict[str, ExampleCall]) -> dict[
             "inputs": list(map(str, each.inputs)),
             "outputs": list(map(str, each.outputs)),
             "planned_bytes": each.planned_bytes,
+            "xnnpack_bytes": each.xnnpack_bytes,
             "unplanned_outputs": list(each.unplanned_outputs),
             "mutated_inputs": list(each.mutated_inputs),
             "state": list(map(str, each.state)),
@@ -111,8 +112,10 @@ def _program_summary(program: pte.Program, facts: dict[str, Any]) -> Iterator[st
     yield _row("size", f"{program.size:,} bytes")
     yield _row("oldest target", facts["oldest_target"] or _NO_TARGET)
     yield _row("backends", ", ".join(program.backends) or "none")
-    for each in (each for each in program.methods.values() if each.planned_bytes):
-        details = [f"{each.planned_bytes:,} bytes for {each.name}"]
+    for each in (methods := [each for each in program.methods.values() if each.tensor_bytes]):
+        details = [f"at least {each.tensor_bytes:,} bytes for {each.name}"]
+        if each.xnnpack_bytes:
+            details.append(f"{each.xnnpack_bytes:,} of them inside XNNPACK")
         if each.state:
             details.append(f"keeps {', '.join(map(str, each.state))} between calls")
         if each.mutated_inputs:
@@ -120,6 +123,8 @@ def _program_summary(program: pte.Program, facts: dict[str, Any]) -> Iterator[st
         if each.unplanned_outputs:
             details.append(f"none planned for outputs {list(each.unplanned_outputs)}")
         yield _row("memory", "; ".join(details))
+    if methods:
+        yield _row("", "weights and scratch memory come on top: `pyjvm-torch run` measures the whole")
 
 
 def _facts(model: Model, calls: dict[str, ExampleCall]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from pyjvm_torch.cli.options import show
+from pyjvm_torch.cli.options import show, show_memory
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.llm.bundle import Bundle, holds_language_model, is_tokenizer, is_weights
 from pyjvm_torch.llm.prompts import checked_prompt, read_prompts
@@ -79,6 +79,7 @@ def sorted_paths(args: argparse.Namespace) -> tuple[list[Path], Path | None, lis
 
 
 def run(args: argparse.Namespace) -> int:
+    from pyjvm_torch.jvm.memory import MemoryWatch
     from pyjvm_torch.llm.client import Client
 
     _refuse_other_options(args, {"model", "prompt"})
@@ -86,7 +87,9 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("A language model needs a prompt.", "Give it with --prompt TEXT.")
     prompt = checked_prompt(args.prompt)
     count = args.tokens or _TOKENS["run"]
-    with Client(*_setup(args, args.model)) as client:
+    bundle, target, runtime = _setup(args, args.model)
+    watch = MemoryWatch(target, runtime)
+    with Client(bundle, target, runtime) as client:
         statistics = client.generate(prompt, count, lambda text: print(printable(text), end="", flush=True))
         ended_by, (context_length, end_ids) = client.ended_by(), client.limits()
     print(flush=True)
@@ -106,6 +109,7 @@ def run(args: argparse.Namespace) -> int:
             f"because {limit}, before any end-of-text id ({', '.join(map(str, end_ids)) or 'it has none'})"
         )
     print(f"The reply stopped {reason}.", file=sys.stderr)
+    show_memory(watch.memory_of(args.model))
     return 0
 
 

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import sys
+from typing import TYPE_CHECKING
 
 from pyjvm_torch.targets import DEFAULT_RUNTIME, DEFAULT_TARGET, Runtime
 from pyjvm_torch.terminal import printable
+
+if TYPE_CHECKING:
+    from pyjvm_torch.jvm.memory import Memory
 
 
 def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
@@ -24,6 +29,14 @@ def add_runtime(parser: argparse.ArgumentParser) -> None:
         metavar="R",
         help=Runtime.HELP,
     )
+
+
+def show_memory(memory: Memory) -> None:
+    """On standard error, so that standard output holds only the results."""
+    sys.stdout.flush()
+    print(f"memory: {memory}", file=sys.stderr)
+    if memory.warning:
+        print(printable(f"warning: {memory.warning}"), file=sys.stderr)
 
 
 def show(text: str = "") -> None:

@@ -9,8 +9,10 @@ from pyjvm_torch import modelfile, pte
 from pyjvm_torch.cli import inputs, llm, options
 from pyjvm_torch.cli.result_tree import describe, describe_outputs
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.jvm.memory import MemoryWatch
 from pyjvm_torch.mirror import Module
 from pyjvm_torch.profiling.profile import profile
+from pyjvm_torch.targets import Runtime
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,13 +42,15 @@ def run(arguments: argparse.Namespace) -> int:
             "Leave it out, or convert the file with: pyjvm-torch migrate",
         )
     lines_for = describe_outputs if model.is_flat else describe
-    with Module.load(arguments.model, target=target, runtime=arguments.runtime) as module:
+    watch = MemoryWatch(target, runtime := Runtime.parse(arguments.runtime))
+    with Module.load(arguments.model, target=target, runtime=runtime) as module:
         calls = inputs.read_calls(arguments, model, module)
         for number, call in enumerate(calls, start=1):
             if call and not arguments.inputs:
                 options.show(f"bundled input {number} of {len(calls)}")
             for line in lines_for(module.run_method(arguments.method, *call), every_child=arguments.all):
                 options.show(line)
+    options.show_memory(watch.memory_of(arguments.model))
     if arguments.profile and isinstance(model, pte.Program):
         found = profile(arguments.model, model, arguments.method, calls[0], target)
         options.show("\n".join(["", *found.lines()]))

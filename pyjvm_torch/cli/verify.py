@@ -15,6 +15,7 @@ from pyjvm_torch.cli import options
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.golden.outline import target_of
 from pyjvm_torch.golden.paths import check_report_path, golden_path
+from pyjvm_torch.jvm.memory import Memory, MemoryWatch
 from pyjvm_torch.targets import Runtime, Target
 from pyjvm_torch.terminal import printable
 
@@ -31,6 +32,9 @@ class Outcome(NamedTuple):
     source: str | None = None
     calls: int | None = None
     target: str | None = None
+    # In bytes, where the platform can measure it, and what to know of a large one.
+    peak_memory: int | None = None
+    warning: str = ""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,22 +92,29 @@ def _verify(model: Path, args: argparse.Namespace, outcomes: list[Outcome]) -> N
         line = f"FAILED {model}\n  " + str(error).replace("\n", "\n  ")
     else:
         outcomes.append(outcome._replace(seconds=time.perf_counter() - start))
-        line = f"ok     {model}: {outcome.message}"
+        lines = [f"memory: {Memory(outcome.peak_memory)}", outcome.warning and f"warning: {outcome.warning}"]
+        line = "\n       ".join([f"ok     {model}: {outcome.message}", *filter(None, lines)])
     if not args.json:
         options.show(line)
 
 
 def _replay_golden(model: Path, args: argparse.Namespace) -> Outcome:
     from pyjvm_torch.golden.allowance import allowance_remark
-    from pyjvm_torch.golden.file import SOURCES
+    from pyjvm_torch.golden.file import SOURCES, find
     from pyjvm_torch.golden.replay import verify
 
+    # A golden that names no target is damaged, and `verify` says how.
+    target = args.target or target_of(find(model, args.golden))
+    watch = MemoryWatch(Target.parse(target), Runtime.parse(args.runtime)) if target else None
     golden = verify(model, args.golden, target=args.target, runtime=args.runtime)
+    memory = watch.memory_of(model) if watch else Memory()
     count = len(golden.calls)
     message = ("1 call matches" if count == 1 else f"{count} calls match") + f" {SOURCES[golden.source]}"
     if remark := allowance_remark(golden.calls):
         message += f"; {remark}"
-    return Outcome(str(model), "passed", message, 0.0, golden.source, count, args.target or golden.target)
+    return Outcome(
+        str(model), "passed", message, 0.0, golden.source, count, args.target or golden.target, *memory
+    )
 
 
 def _replay_replies(model: Path, args: argparse.Namespace) -> Outcome | None:
@@ -114,12 +125,14 @@ def _replay_replies(model: Path, args: argparse.Namespace) -> Outcome | None:
     replies = recorded_replies(model, args.golden, Target.parse(args.target) if args.target else None)
     if replies is None:
         return None
-    count = replay(replies, Runtime.parse(args.runtime))
+    watch = MemoryWatch(replies.target, runtime := Runtime.parse(args.runtime))
+    count = replay(replies, runtime)
+    memory = watch.memory_of(model)
     message = ("1 reply matches" if count == 1 else f"{count} replies match") + " the recording"
     golden = golden_path(model, args.golden)
     if golden.exists() and golden != replies_path(model, args.golden):
         message += f"; {_replay_golden(model, args).message}"
-    return Outcome(str(model), "passed", message, 0.0, "snapshot", count, str(replies.target))
+    return Outcome(str(model), "passed", message, 0.0, "snapshot", count, str(replies.target), *memory)
 
 
 def _json(outcomes: list[Outcome]) -> str:

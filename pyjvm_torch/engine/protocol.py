@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
+from pyjvm_torch import platforms
 from pyjvm_torch.targets import Family, Target
 from pyjvm_torch.values.containers import Tree
 
@@ -43,6 +45,12 @@ class Library(Protocol):
 
     def describe(self, topic: str, names: Sequence[str]) -> Tree:
         """Answer a question that needs no model."""
+
+
+def process_for_measuring() -> int:
+    """This process's id. It first gives back what it has freed, or the next model would seem smaller."""
+    platforms.return_freed_memory()
+    return os.getpid()
 
 
 def library_for(family: Family) -> Library:

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import hashlib
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from torch import nn
 from pyjvm_torch import jvm, progress
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.inputs import Inputs, calls_of_module
+from pyjvm_torch.calls.runners import memory_of
 from pyjvm_torch.calls.tolerance import Tolerances, by_route
 from pyjvm_torch.errors import ParityError, SetupError, UsageError
 from pyjvm_torch.exporter import destination
@@ -134,8 +136,14 @@ def export(
     record = Golden(hashlib.sha256(built.content).hexdigest(), oracle, stored, report.target)
     destination.write(path, built.content, golden_file, record.dumps() if golden_file else b"")
     ran_on_release = not any(stage.name == "release" and stage.not_run for stage in report.stages)
+    memory = None
+    if report.did_run:
+        memory = memory_of(path, stored, release, runtime if ran_on_release else Runtime.HOST)
+        if memory.warning:
+            warnings.warn(memory.warning, stacklevel=2)
     return dataclasses.replace(
         report,
+        memory=memory,
         probes=sum(bool(call.probe) for call in checked.calls),
         repairs=[*report.repairs, *narrowed],
         notes=[*_notes_on_app(path, release, bool(target)), *report.notes],

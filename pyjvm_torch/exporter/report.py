@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import torch
 
+from pyjvm_torch.jvm.memory import Memory
+
 _WAYS = {
     "trace": "traced",
     "script": "scripted",
@@ -120,6 +122,13 @@ class Report:
     # The first call, with its parameters in the order that Java passes them, and its time through Java.
     call: str = ""
     call_seconds: float = 0.0
+    # What loading the file and calling it took. None if it did not run here.
+    memory: Memory | None = None
+
+    @property
+    def did_run(self) -> bool:
+        """False for a file that only a device can run."""
+        return not any(stage.name == "java" and stage.not_run for stage in self.stages)
 
     def __repr__(self) -> str:
         oracle = "its source" if self.how == "given" else "eager PyTorch"
@@ -129,7 +138,7 @@ class Report:
         missed = self.missed and f"it is further from float than the goal allows: {'; '.join(self.missed)}"
         caveats = [each for each in (missed, self.int8 and self.int8.shortfall, self.rounding) if each]
         caveat = f", but {', and '.join(caveats)}" if caveats else ""
-        did_run = not any(stage.name == "java" and stage.not_run for stage in self.stages)
+        did_run = self.did_run
         verdict = f"matches {oracle} on {ran_on}" if did_run else "did not run here, so test it on a device"
         if self.int8 and self.int8.layers:
             verdict = f"follows the float model in int8 on {ran_on}"
@@ -142,7 +151,10 @@ class Report:
             lines.append(f"file     {_bytes(self.size)}; {self.call}{time}")
         if self.int8:
             lines += self.int8.lines()
+        if self.memory:
+            lines.append(f"memory   {self.memory}")
         remarks = [
+            *([f"Warning: {self.memory.warning}"] if self.memory and self.memory.warning else []),
             *(f"Repaired: {text}" for text in self.repairs),
             *(f"Note: {text}" for text in self.notes),
             *(f"Not checked: {text}" for text in self.not_checked),

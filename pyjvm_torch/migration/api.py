@@ -12,6 +12,7 @@ from typing import Any
 from pyjvm_torch import jvm, progress, pte
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.inputs import Inputs, calls_of_file, label
+from pyjvm_torch.calls.runners import memory_of
 from pyjvm_torch.errors import Error, UsageError, option
 from pyjvm_torch.exporter import destination
 from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile
@@ -129,6 +130,7 @@ def migrate(
         size=len(lowered.content),
         old_call_time=times.old,
         call_time=times.new,
+        memory=memory_of(new, proof.golden_calls, new_target, model.runtime),
         not_delegated=lowered.not_delegated,
         unproved=unproved,
         notes=notes,

@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from pyjvm_torch.findings import first_few, listing
+from pyjvm_torch.jvm.memory import Memory
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.operators.rules import FOR_FINITE_VALUES
 from pyjvm_torch.migration.signature import FlatMethod
@@ -56,6 +57,8 @@ class Migration:
     size: int
     old_call_time: float
     call_time: float
+    # Of the new file.
+    memory: Memory
     # The operators that run outside XNNPACK, with the number of places that call each.
     not_delegated: dict[str, int]
     unproved: list[Unproved]
@@ -75,7 +78,8 @@ class Migration:
             name: str(value) if isinstance(value, (Path, Target, Runtime)) else value
             for name, value in vars(self).items()
         }
-        return plain | {"methods": methods, "unproved": list(map(asdict, self.unproved))}
+        unproved = list(map(asdict, self.unproved))
+        return plain | {"methods": methods, "unproved": unproved, "memory": self.memory._asdict()}
 
     def __str__(self) -> str:
         ran = f"{self.target.description} and {self.old_target.description}"
@@ -94,7 +98,9 @@ class Migration:
                 f"  largest error  {self.largest_error:.2g} on the given calls",
                 f"  size           {' -> '.join(sizes)} ({self.size / self.old_size:.2f}x)",
                 f"  call time      {' -> '.join(times)} ({self.time_ratio:.2f}x) on this desktop",
+                f"  memory         {self.memory}",
                 f"  golden         {self.golden}",
+                *([f"Warning: {self.memory.warning}"] if self.memory.warning else []),
                 *(f"Left out {name}: {reason}." for name, reason in self.left_out.items()),
                 *(f"Note: {note}" for note in (*self._why_slower(), *self.notes)),
             ]

@@ -88,6 +88,7 @@ def read_method(plan: Table, storage: Storage, budget: Budget) -> Method:
         operators=dict(collections.Counter(step.name for step in steps if step.kind == _KERNEL)),
         backends=dict(collections.Counter(step.name for step in steps if step.kind == _DELEGATE)),
         planned_bytes=sum(arenas),
+        xnnpack_bytes=max((graph.tensor_bytes for graph in graphs), default=0),
         mutated_inputs=tuple(number for number, index in enumerate(inputs) if index in written),
         unplanned_outputs=tuple(
             number

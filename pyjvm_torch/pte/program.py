@@ -141,6 +141,14 @@ class Method:
     xnnpack_nodes: frozenset[int] = frozenset()
     # Whether any value is quantised or of half precision, so that processors may round it differently.
     has_narrow_values: bool = False
+    # What the tensors inside XNNPACK take beside the planned memory. Its parts may share that, so this is
+    # for the largest part.
+    xnnpack_bytes: int = 0
+
+    @property
+    def tensor_bytes(self) -> int:
+        """What a call needs at least, besides the weights and the kernels' scratch memory."""
+        return self.planned_bytes + self.xnnpack_bytes
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pyjvm_torch.findings import Finding, listing, load_error
-from pyjvm_torch.pte import dtypes, releases
+from pyjvm_torch.pte import dtypes, memory, releases
 from pyjvm_torch.pte.errors import Code, phone_text
 from pyjvm_torch.pte.program import Constant, Method, Program, TensorInfo
 from pyjvm_torch.targets import Target
 
 _EXPORT_AGAIN = "Export it again with pyjvm_torch.export"
-_LARGE_PLAN = 10**9
 # What the Java layer of 1.0 and 1.1 sends, whatever the app passed.
 _OLD_SCALARS = {"int": 4, "float": 3.0, "bool": True}
 
@@ -156,13 +155,12 @@ def surprises(method: Method) -> Iterator[Finding]:
 
 
 def costs(method: Method) -> Iterator[Finding]:
-    if method.planned_bytes > _LARGE_PLAN:
+    if method.tensor_bytes > memory.LARGE:
         cause = (
-            f"Loading {method.name} allocates {method.planned_bytes / 1e9:.1f} GB besides the weights, for "
-            "which Android may end the app."
+            f"The tensors of {method.name} take at least {memory.amount(method.tensor_bytes)}, for which "
+            "Android may end the app. The weights and the kernels' scratch memory come on top."
         )
-        fix = "Memory is planned for the largest inputs, so lower the bounds of dynamic sizes, or the batch."
-        yield _warning(method, "planned-memory", cause, fix)
+        yield _warning(method, "planned-memory", cause, memory.advice(method))
 
 
 def layout_faults(program: Program, target: Target) -> Iterator[Finding]:

@@ -101,7 +101,9 @@ def test_a_bad_input_is_explained(annotation, text, message):
 
 def test_the_result_tree(run):
     status, output = run(Echo, "--method", "named_tensors", '{"a": "f32[1,2,3,4]:ones:nhwc"}')
-    assert (status, output.splitlines()) == (
+    *tree, memory = output.splitlines()
+    assert memory.startswith("memory: ")
+    assert (status, tree) == (
         0,
         [
             "result: Tuple of 2",

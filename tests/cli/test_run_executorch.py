@@ -16,7 +16,7 @@ def run(capsys):
 def test_each_output_is_shown_with_the_java_that_reads_it(run, tmp_path):
     np.save(tmp_path / "x.npy", np.array([10, 20], np.float32))
     status, printed = run(str(tmp_path / "x.npy"), "7", "0.1", "false", "--method", "scalars")
-    assert (status, [line.strip() for line in printed.splitlines()]) == (
+    assert (status, [line.strip() for line in printed.splitlines()[:-1]]) == (
         0,
         [
             "result[0]: Tensor float32 [2] contiguous",

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyjvm_torch.comparing.data.samples import Entry
 from pyjvm_torch.comparing.sides import FileSide
-from pyjvm_torch.targets import Runtime
+from pyjvm_torch.jvm.memory import MemoryWatch
 
 _CALL_SECONDS, _FEWEST_CALLS, _MOST_CALLS = 0.3, 5, 200
 _LOAD_SECONDS, _MOST_LOADS = 1.0, 3
@@ -58,7 +55,7 @@ def loading_costs(old: FileSide, new: FileSide, entry: Entry) -> tuple[Pair, Pai
     """The time of a load, and the memory that a load and one call add to the runtime's process."""
 
     def measure(side: FileSide) -> tuple[float, int | None]:
-        watch = _MemoryWatch(in_workers=side.runtime != Runtime.HOST)
+        watch = MemoryWatch(side.target, side.runtime)
         start = time.perf_counter()
         with side.loaded() as call:
             seconds = time.perf_counter() - start
@@ -83,34 +80,3 @@ def _alternately(
         if turn + 1 >= fewest and time.perf_counter() > end:
             break
     return found
-
-
-class _MemoryWatch:
-    """Only Linux lets a process's peak be set back, so elsewhere nothing is measured."""
-
-    def __init__(self, in_workers: bool) -> None:
-        self._before = {}
-        for process in _children() if in_workers else [Path("/proc/self")]:
-            with contextlib.suppress(OSError):
-                if not in_workers or b"engine.worker" in (process / "cmdline").read_bytes():
-                    (process / "clear_refs").write_text("5")
-                    self._before[process] = _peak(process)
-
-    def peak(self) -> int | None:
-        """Workers of other targets are idle, so the one that grew most is ours."""
-        with contextlib.suppress(OSError):
-            return max((_peak(process) - before for process, before in self._before.items()), default=None)
-        return None
-
-
-def _children() -> list[Path]:
-    found = []
-    for listing in Path("/proc/self/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            found += [Path("/proc", number) for number in listing.read_text().split()]
-    return found
-
-
-def _peak(process: Path) -> int:
-    found = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())
-    return int(found[1]) * 1024 if found else 0

@@ -20,7 +20,7 @@ from pyjvm_torch.engine.executorch.desktop import require_desktop_support
 from pyjvm_torch.engine.executorch.faults import Fault
 from pyjvm_torch.engine.failures import Failure, Throw
 from pyjvm_torch.engine.llm import session as llm
-from pyjvm_torch.engine.protocol import LoadRequest
+from pyjvm_torch.engine.protocol import LoadRequest, process_for_measuring
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.findings import Refusal, listing
 from pyjvm_torch.pte import Constant, Method, Value, is_program, read_program, releases, rules, xnnpack
@@ -71,6 +71,9 @@ def set_threads(count: int) -> None:
 
 
 def describe(topic: str, names: Sequence[str]) -> Tree:
+    if topic == "process":
+        binding()  # Whoever measures this process must not count the library as a model's.
+        return process_for_measuring()
     if topic == "operators":
         return tuple(sorted(releases.operators(Target.parse(names[0]))))
     return releases.backends(Target.parse(names[0])) if topic == "backends" else tuple(LOG)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from pyjvm_torch.engine.protocol import LoadRequest
+from pyjvm_torch.engine.protocol import LoadRequest, process_for_measuring
 from pyjvm_torch.engine.torchscript.interpreter import Interpreter
 from pyjvm_torch.engine.torchscript.loaders import check_loader
 from pyjvm_torch.errors import UsageError
@@ -24,4 +24,6 @@ def set_threads(count: int) -> None:
 
 
 def describe(topic: str, names: Sequence[str]) -> Tree:
+    if topic == "process":
+        return process_for_measuring()
     raise UsageError(f"PyTorch Mobile has no {topic}.", "Set an executorch: target.")

@@ -20,6 +20,17 @@ def write_empty(path: Path, package: str, sdk: int) -> None:
         apk.writestr(MANIFEST, least_manifest(package, sdk))
 
 
+def compress_raw_resources(path: Path, packing: Packing) -> None:
+    """The build compresses these as it does assets, so that they have no file descriptor."""
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=0) as apk:
+        for name in apk.namelist():
+            if name.startswith("res/raw") and packing.is_compressed(name):
+                content = apk.read(name)
+                # The old entry leaves only the index, which is far quicker than repacking the rest.
+                apk.filelist.remove(apk.NameToInfo.pop(name))
+                apk.writestr(name, content)
+
+
 def add_assets(path: Path, folder: Path | None, aars: Sequence[Path], packing: Packing) -> None:
     """Of two assets with one name, the folder's wins, and then the earlier library's."""
     # Android treats any level as compressed, and level 0 takes no time.

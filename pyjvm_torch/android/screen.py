@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ from pyjvm_torch.errors import Error, UsageError
 __tracebackhide__ = True
 
 PHONE = "w360dp-h640dp-xhdpi"
+# The first launch also loads Android's classes, and perhaps a large model.
+LAUNCH_SECONDS = 120.0
 
 _Result = TypeVar("_Result")
 _TIMEOUT_SECONDS = 60.0
@@ -28,22 +31,40 @@ _SCROLL_MILLISECONDS = 1000
 _FRAME_SECONDS = 0.1
 _MOST_SWIPES = 500
 _VIEWS_LISTED = 30
+_THREADS_LISTED = 4
+# However short a wait is, one step of it may take this long on a busy machine.
+_LEAST_STEP_SECONDS = 10.0
 
 
 class ScreenError(Error, AssertionError):
     """The screen is not as the test expects."""
 
+    # After a timeout, the stack of the thread that is most likely at fault.
+    java_stack = ""
+
+
+def timeout_error(android: Android, cause: str, fix: str) -> ScreenError:
+    """An error that also says at which line each of the app's threads stands."""
+    threads = [list(map(str, row)) for row in android.jclass("pyjvm.phone.AppCode").threads()]
+    places = [f'The thread "{name}" is at {frame}' for name, frame, _ in threads[:_THREADS_LISTED]]
+    error = ScreenError("\n".join([cause, *places]), fix)
+    error.java_stack = next((f'The thread "{name}" is {stack}' for name, _, stack in threads), "")
+    return error
+
 
 class Screen:
     """What ``pyjvm_android.launch()`` returns. It follows the app from one activity to the next."""
 
-    def __init__(self, android: Android, qualifiers: str, permissions: Sequence[str]) -> None:
+    def __init__(self, android: Android, qualifiers: str, permissions: Sequence[str], timeout: float) -> None:
         self._android = android
+        self._step_seconds = max(timeout, LAUNCH_SECONDS)
         self._is_closed = False
         self._devices = android.devices()
         names = _full_names(permissions)
         self._java = self._call(lambda: android.jclass("pyjvm.screen.Screen")(qualifiers, names))
         self._threads = android.jclass("pyjvm.screen.Threads")()
+        # Only now, since the steps above run none of the app's code.
+        self._step_seconds = timeout
 
     def launch(self, activity: str, extras: Mapping[str, str | bool | int | float]) -> None:
         import jpype
@@ -130,9 +151,19 @@ class Screen:
     def wait(self, timeout: float = _TIMEOUT_SECONDS) -> None:
         """Wait until the app has had its input and has nothing left to do. An open camera sends one frame."""
         deadline = time.monotonic() + timeout
-        self._settle(deadline, timeout)
-        if self._call(self._devices.camera.expose):
+        with self._steps_within(timeout):
             self._settle(deadline, timeout)
+            if self._call(self._devices.camera.expose):
+                self._settle(deadline, timeout)
+
+    @contextlib.contextmanager
+    def _steps_within(self, timeout: float) -> Iterator[None]:
+        """The app's code on the main thread runs within our steps, so a wait must limit those too."""
+        outer, self._step_seconds = self._step_seconds, max(timeout, _LEAST_STEP_SECONDS)
+        try:
+            yield
+        finally:
+            self._step_seconds = outer
 
     def _settle(self, deadline: float, timeout: float) -> None:
         quiet_polls, worker = 0, True
@@ -147,7 +178,8 @@ class Screen:
                 busy = "the camera"
             quiet_polls = 0 if busy else quiet_polls + 1
             if busy and time.monotonic() > deadline:
-                raise ScreenError(
+                raise timeout_error(
+                    self._android,
                     f"The app is still at work after {timeout:g} s ({busy}).",
                     "Give wait a longer timeout. If the app never rests, use wait_until.",
                 )
@@ -166,11 +198,13 @@ class Screen:
                 if time.monotonic() > deadline:
                     raise
             if time.monotonic() > deadline:
-                raise self._error(f"The condition is still false after {timeout:g} s")
+                error = self._error(f"The condition is still false after {timeout:g} s")
+                raise timeout_error(self._android, error.cause, error.fix)
             if time.monotonic() > next_frame:
                 self._call(self._devices.camera.expose)
                 next_frame = time.monotonic() + _FRAME_SECONDS
-            self._pass(_REACTION_MILLISECONDS, to_rest=False)
+            with self._steps_within(timeout):
+                self._pass(_REACTION_MILLISECONDS, to_rest=False)
 
     def screenshot(self, path: str | os.PathLike[str]) -> Path:
         """Save the screen as a PNG file."""
@@ -189,6 +223,7 @@ class Screen:
     def close(self) -> None:
         try:
             if not self._is_closed:
+                self._step_seconds = max(self._step_seconds, LAUNCH_SECONDS)
                 self._call(self._java.close)
         finally:
             self._is_closed = True
@@ -205,7 +240,7 @@ class Screen:
     def _call(self, function: Callable[[], _Result]) -> _Result:
         if self._is_closed:
             raise UsageError("This screen was closed when its test ended. Launch one in each test.")
-        return self._android.on_main_thread(function)
+        return self._android.on_main_thread(function, self._step_seconds)
 
     def _act(self, action: Callable[[], _Result]) -> _Result:
         result = self._call(action)

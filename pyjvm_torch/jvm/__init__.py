@@ -4,7 +4,9 @@ from pyjvm_torch.jvm.classes import java_errors, jclass, set_class_finder, trans
 from pyjvm_torch.jvm.owner import (
     configure,
     configure_calls,
+    heap_limit,
     is_running,
+    limit_heap,
     set_property,
     setting,
     start,
@@ -14,9 +16,11 @@ from pyjvm_torch.jvm.owner import (
 __all__ = [
     "configure",
     "configure_calls",
+    "heap_limit",
     "is_running",
     "java_errors",
     "jclass",
+    "limit_heap",
     "set_class_finder",
     "set_property",
     "setting",

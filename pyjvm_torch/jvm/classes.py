@@ -9,6 +9,8 @@ from typing import Any
 from pyjvm_torch.errors import Error, JavaError, SetupError, UsageError
 from pyjvm_torch.jvm.owner import start
 
+__tracebackhide__ = True
+
 ClassFinder = Callable[[str], Any]
 
 _finder: ClassFinder | None = None

@@ -6,6 +6,7 @@ import atexit
 import faulthandler
 import gc
 import os
+import re
 import threading
 import types
 from collections.abc import Callable, Iterable
@@ -29,8 +30,16 @@ _OPTIONS = (
     # No file in the temporary folder for a killed process to leave behind.
     "-XX:-UsePerfData",
 )
+# Direct buffers hold the tensors of Python's calls, and would otherwise get the heap's limit too.
+_WITH_A_HEAP_LIMIT = "-XX:MaxDirectMemorySize=8g"
+# This collector compacts all of the heap. The default one never moves a large array, so that whether
+# the next one fits would depend on the tests before.
+_COMPACTING = ("-XX:+UseSerialGC", "-Xmn32m", "-XX:MetaspaceSize=256m")
+_SETS_THE_COLLECTOR = re.compile(r"-XX:\+Use(?!Serial)\w+GC\b")
+_SETS_THE_HEAP = re.compile(r"-Xm[xs]|-XX:(Max|Initial)(HeapSize|RAM)")
 
 _lock = threading.RLock()
+_heap_megabytes: int | None = None
 _classpath: list[Path] = []
 _options: list[str] = []
 _configure_calls: list[tuple[list[Path], list[str]]] = []
@@ -61,6 +70,27 @@ def configure(*, classpath: Iterable[str | os.PathLike[str]] = (), options: Iter
 def configure_calls() -> list[tuple[list[Path], list[str]]]:
     """The classpath and options of each call of ``configure`` so far, refused ones too."""
     return list(_configure_calls)
+
+
+def limit_heap(megabytes: int | None) -> None:
+    """Set the heap's size for the JVM that is yet to start. An option of the user's, such as -Xmx, wins."""
+    global _heap_megabytes
+    _heap_megabytes = megabytes
+
+
+def heap_limit() -> int | None:
+    """The size that ``limit_heap`` has set, unless the user's options replace it."""
+    return None if _is_among_the_options(_SETS_THE_HEAP) else _heap_megabytes
+
+
+def _is_among_the_options(pattern: re.Pattern[str]) -> bool:
+    variables = (os.environ.get(name, "") for name in ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"))
+    return any(map(pattern.search, [*_options, *variables]))
+
+
+def _heap_options() -> list[str]:
+    collector = () if _is_among_the_options(_SETS_THE_COLLECTOR) else _COMPACTING
+    return [f"-Xmx{megabytes}m", _WITH_A_HEAP_LIMIT, *collector] if (megabytes := heap_limit()) else []
 
 
 def is_running() -> bool:
@@ -159,6 +189,7 @@ def _start() -> None:
         jpype.startJVM(
             str(runtime.library),
             *_OPTIONS,
+            *_heap_options(),
             *_options,
             classpath=classpath,
             convertStrings=False,

@@ -36,7 +36,10 @@ _CHOICES = {
     "pyjvm_kotlin": "the Kotlin version that the sources are written for, such as 1.9",
     "pyjvm_target": "the app's AAR, such as lite:2.1.0, full:1.13.1 or a Gradle coordinate",
     "pyjvm_runtime": Runtime.HELP,
+    "pyjvm_min_sdk": "the oldest API level that the app's code must run on, or off; by default, its minSdk",
+    "pyjvm_heap": "the app's Java heap, such as 512m, in place of a phone's usual one",
 }
+_MIN_SDK = "pyjvm_min_sdk"
 _SDK = "pyjvm_android_sdk"
 _SDK_HELP = "the Android API level to compile against and run on, such as 35"
 
@@ -55,11 +58,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> None:
     """So early, because a conftest.py may call ``jclass`` or load a model as it is imported."""
-    try:
-        early_config.getini(_SDK)
-    except (TypeError, pytest.UsageError):
-        # Under [tool.pytest] values keep their TOML types, and there both 35 and "35" should do.
-        parser.addini(_SDK, _SDK_HELP, type="int")
+    for key, summary in ((_SDK, _SDK_HELP), (_MIN_SDK, _CHOICES[_MIN_SDK])):
+        try:
+            early_config.getini(key)
+        except (TypeError, pytest.UsageError):
+            # Under [tool.pytest] values keep their TOML types, and there both 35 and "35" should do.
+            parser.addini(key, summary, type="int")
     _activate(early_config, vars(early_config.known_args_namespace))
 
 

@@ -8,17 +8,20 @@ import functools
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
+from xml.etree import ElementTree
 
 from pyjvm_torch import jvm
 from pyjvm_torch.android import apk, devices, model_calls
 from pyjvm_torch.android.building import manifest
 from pyjvm_torch.android.building.assembly import Assembly
 from pyjvm_torch.android.building.compiling.discovery import class_files
-from pyjvm_torch.android.screen import PHONE, Screen
+from pyjvm_torch.android.screen import LAUNCH_SECONDS, PHONE, Screen, timeout_error
 from pyjvm_torch.errors import Error, JavaError, SetupError, UsageError
+from pyjvm_torch.plugin import heap
 from pyjvm_torch.plugin.junit import JUnit, built
 from pyjvm_torch.project.packing import Packing
 from pyjvm_torch.toolchain import android, host, jars, java
@@ -34,16 +37,25 @@ _OPENED = (
     "java.util",
     "jdk.internal.access",
 )
-JVM_OPTIONS = [
+_JVM_OPTIONS = [
     # Gradle and Surefire run tests with assertions on, too.
     "-ea",
+    # Android's default charset. Up to Java 17, a desktop's follows its locale.
+    "-Dfile.encoding=UTF-8",
     # Tests are short, and the optimising compiler would take a third of their CPU time.
     "-XX:TieredStopAtLevel=1",
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
 ]
 
 _APK = "app.apk"
+_QUERY_ALL = "android.permission.QUERY_ALL_PACKAGES"
 _Result = TypeVar("_Result")
+
+
+def configure_jvm(heap_megabytes: int | None) -> None:
+    """Set the options of a JVM that will run a project's code."""
+    jvm.configure(options=_JVM_OPTIONS)
+    heap.limit(heap_megabytes)
 
 
 def properties(sdk: int, scratch: Path) -> dict[str, str]:
@@ -53,12 +65,14 @@ def properties(sdk: int, scratch: Path) -> dict[str, str]:
         link = Path(tempfile.mkdtemp(dir=scratch), "framework")
         link.symlink_to(jars_folder, target_is_directory=True)
         jars_folder = link
+    (libraries := scratch / "lib" / "arm64").mkdir(parents=True, exist_ok=True)
     return {
         "robolectric.offline": "true",
         "robolectric.dependency.dir": str(jars_folder),
         "robolectric.graphicsMode": "NATIVE",
         "robolectric.logging": "stdout",
         "pyjvm.android.sdk": str(sdk),
+        "pyjvm.android.nativeLibraryDir": str(libraries),
         "pyjvm.android.shared": ",".join(_shared_classes()),
     }
 
@@ -119,7 +133,20 @@ def install(
             encoding="utf-8",
         )
         apk.write_empty(folder / _APK, package, sdk)
+    apk.compress_raw_resources(folder / _APK, packing)
     apk.add_assets(folder / _APK, assets, aars, packing)
+
+
+def announce(folder: Path, chosen_heap: int | None) -> None:
+    """Tell our shadows about the app that is installed in this folder, and about ``pyjvm_heap``."""
+    root, name = ElementTree.parse(folder / manifest.NAME), f"{{{manifest.ANDROID}}}name"
+    actions = [each.get(name, "") for each in root.iterfind("queries/intent/action")]
+    if any(each.get(name) == _QUERY_ALL for each in root.iterfind("uses-permission")):
+        actions.append("*")
+    jvm.set_property("pyjvm.android.queries", " ".join(actions))
+    jvm.set_property("pyjvm.android.apk", str(folder / _APK))
+    jvm.set_property("pyjvm.android.memoryClass", str(chosen_heap or heap.USUAL_MB))
+    jvm.set_property("pyjvm.android.largeMemoryClass", str(chosen_heap or heap.LARGE_MB))
 
 
 def warming_up(junit: JUnit, sdk: int, scratch: Path, *, with_activity: bool) -> Callable[[], None]:
@@ -149,6 +176,8 @@ class Sandbox:
         self._why_no_screens = why_no_screens
         self._environment: Any = None
         self._loader: Any = None
+        # An earlier test's environment, whose main thread has not yet come back from the app's code.
+        self._stuck: Any = None
 
     @property
     def context(self) -> Any:
@@ -179,17 +208,22 @@ class Sandbox:
         extras: Mapping[str, str | bool | int | float] = {},
         permissions: Sequence[str] = (),
         qualifiers: str = PHONE,
+        timeout: float = LAUNCH_SECONDS,
     ) -> Screen:
-        """Start an activity, by default the launcher's. The application is restarted after the test."""
+        """Start an activity, by default the launcher's. The application is restarted after the test.
+
+        ``timeout`` is how long the launch, and each later action, may keep Android's main thread busy.
+        """
         if self._why_no_screens:
             raise UsageError(self._why_no_screens)
         if self.screen:
             self.screen.close()
-        self.screen = Screen(self, qualifiers, [permissions] if isinstance(permissions, str) else permissions)
+        names = [permissions] if isinstance(permissions, str) else permissions
+        self.screen = Screen(self, qualifiers, names, timeout)
         self.screen.launch(activity, extras)
         return self.screen
 
-    def on_main_thread(self, function: Callable[[], _Result]) -> _Result:
+    def on_main_thread(self, function: Callable[[], _Result], timeout: float | None = None) -> _Result:
         """Call ``function`` on Android's main thread, and return its result."""
         import jpype
 
@@ -206,6 +240,12 @@ class Sandbox:
             run()
         else:
             self._environment.execute(jpype.JProxy("java.lang.Runnable", dict={"run": run}))
+        if not concurrent.futures.wait([result], timeout and min(timeout, threading.TIMEOUT_MAX)).done:
+            raise timeout_error(
+                self,
+                f"The app's main thread is still busy after {timeout:g} s.",
+                "Move the work to another thread, or give launch or wait a longer timeout.",
+            )
         error = result.exception()
         self.raise_crash()
         if isinstance(error, JavaError):
@@ -253,6 +293,7 @@ class Sandbox:
         import jpype
 
         if self._environment is None:
+            self.require_main_thread()
             self._incidents.FAILURES.clear()
             with jvm.java_errors():
                 environment = self._junit.jclass("pyjvm.android.Environment")(self._junit.loader)
@@ -270,4 +311,12 @@ class Sandbox:
                 screen.close()
         finally:
             environment, self._environment = self._environment, None
-            environment.close()
+            self._stuck = None if environment.close() else environment
+
+    def require_main_thread(self) -> None:
+        """Robolectric has only one, and a loop in the app's code cannot be interrupted."""
+        if self._stuck and not self._stuck.close():
+            raise timeout_error(
+                self, "Android's main thread is still busy with an earlier test.", "Mend that test first."
+            )
+        self._stuck = None

@@ -12,6 +12,7 @@ from pyjvm_torch.android.building.compiling.builder import Build, Builder
 from pyjvm_torch.android.building.compiling.practice import Exercise
 from pyjvm_torch.android.building.resources import ResourceError
 from pyjvm_torch.findings import first_few
+from pyjvm_torch.plugin import min_sdk
 from pyjvm_torch.plugin.settings import Settings
 from pyjvm_torch.plugin.warmup import Needs, Services
 from pyjvm_torch.project.excerpts import display
@@ -146,6 +147,11 @@ class Code:
         self._builds = dict.fromkeys(layers[0] + layers[1], build) | self._builds
         return build
 
+    def app_jars(self, source: Source | None) -> list[Path]:
+        """The compiled code, without the tests, of the whole app or else of all that ``source`` reaches."""
+        build = next(iter(self._builds.values()), None) if self._app else source and self._builds.get(source)
+        return build.jars[0] if build else []
+
     def classes_in(self, source: Source, read: Callable[[Path], list[tuple[str, str]]]) -> list[str]:
         build = self._builds[source]
         if not build.classes:
@@ -157,7 +163,8 @@ class Code:
         if not (self._builder and source in self._builds and source in self._builds[source].broken):
             return None
         problems, has_android = self._builds[source].broken[source], bool(self._settings.android_sdk)
-        return CompileError(self._builder.explain(source, problems, self.gaps(), has_android=has_android))
+        text = self._builder.explain(source, problems, self.gaps(), has_android=has_android)
+        return CompileError("\n".join([text, *min_sdk.newer_than_the_jdk(text, self._settings.min_sdk)]))
 
     def gaps(self) -> list[str]:
         """Known reasons why a class or a resource may be missing."""
@@ -172,6 +179,8 @@ class Code:
         broken = [each for each in own if each in self._builds[each].broken and each not in self.wanted]
         names = [display(each.path, self._settings.base) for each in broken]
         lines = list(self._resolution.missing)
+        if self._settings.has_unknown_min_sdk:
+            lines.append("Only Gradle can work out minSdk. To have API levels checked, set pyjvm_min_sdk.")
         if names:
             lines.append(f"These files do not compile: {first_few(names, _NAMES_SHOWN)}.")
             lines += str(self.error_in(broken[0])).splitlines()[:1]

@@ -8,8 +8,9 @@ from typing import Any
 
 import pytest
 
+from pyjvm_torch.android.screen import ScreenError
 from pyjvm_torch.errors import Error, JavaError
-from pyjvm_torch.plugin import report
+from pyjvm_torch.plugin import heap, report
 from pyjvm_torch.plugin.collection import Visits
 from pyjvm_torch.plugin.execution import Outcome
 from pyjvm_torch.plugin.nodes import JavaTest, SourceFile
@@ -77,11 +78,13 @@ class Hooks:
             if result.failed:
                 report.attach_images(item, result, outcome.screenshot, outcome.model_input)
         elif result.failed and call.excinfo:
-            if isinstance(error := call.excinfo.value, JavaError) and error.java_stack:
+            if isinstance(error := call.excinfo.value, JavaError | ScreenError) and error.java_stack:
                 result.sections.append(("Java", self.project.describe([("", error.java_stack)]).text))
             if call.when != "teardown" and (sandbox := self.project.started_sandbox):
                 report.attach_lacks(result, sandbox.lacks())
                 report.attach_images(item, result, sandbox.screenshot(), sandbox.model_calls.last_image())
+        if result.failed and "OutOfMemoryError" in result.longreprtext:
+            report.attach_note(result, "The app's heap", heap.advice())
         return result
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

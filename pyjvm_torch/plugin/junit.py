@@ -40,10 +40,11 @@ class JUnit:
         own = jpype.JClass("java.net.URLClassLoader")(_urls(classpath))
         loader = jpype.JClass("pyjvm.junit.ProjectLoader", loader=own)
         self.loader = loader(_urls(frameworks), str(scratch))
+        jpype.JClass("pyjvm.host.DeviceFolders").hide(self.jclass("pyjvm.phone.DesktopPaths")())
 
     @staticmethod
     def classes() -> list[Path]:
-        needs = [*jars.pinned("junit"), *jars.pinned("asm")]
+        needs = [*jars.pinned("junit"), *jars.pinned("asm"), *jars.pinned("icu")]
         return [*built("junit", needs), *needs]
 
     def warm_up(self) -> None:
@@ -62,6 +63,11 @@ class JUnit:
     def add(self, paths: Iterable[Path]) -> None:
         for path in paths:
             self.loader.add(str(path))
+
+    def mark_as_app(self, app_jars: Iterable[Path]) -> None:
+        """A phone's rules hold for these classes, and not all of them do for tests and libraries."""
+        for jar in app_jars:
+            self.jclass("pyjvm.phone.AppCode").add(str(jar))
 
     def tests_of(self, class_name: str) -> list[Test]:
         with jvm.java_errors():

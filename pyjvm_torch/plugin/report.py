@@ -24,7 +24,7 @@ _FRAME = re.compile(
 _ELISION = re.compile(r"\t+\.\.\. \d+ (more|trimmed)")
 _MACHINERY = re.compile(
     r"(org\.junit|junit\.framework|org\.hamcrest|org\.opentest4j|kotlin\.test|org\.robolectric|androidx\.test"
-    r"|org\.jpype|jdk\.proxy\d*|pyjvm\.(junit|android|screen|host)|jdk\.internal|sun\.reflect|java\.lang\.(reflect|invoke))\."
+    r"|org\.jpype|jdk\.proxy\d*|pyjvm\.(junit|android|screen|host|phone)|jdk\.internal|sun\.reflect|java\.lang\.(reflect|invoke))\."
 )
 _FRAMES_SHOWN = 20
 # Android's classes fail in these ways when Robolectric is not running them.
@@ -45,11 +45,15 @@ class Failure(NamedTuple):
     place: tuple[Path, int] | None
 
 
+def attach_note(result: pytest.TestReport, title: str, text: str) -> None:
+    """Add it as part of the failure, so that it shows wherever that does."""
+    if text and (add_section := getattr(result.longrepr, "addsection", None)):
+        add_section(title, printable(text))
+
+
 def attach_lacks(result: pytest.TestReport, lacks: Sequence[str]) -> None:
-    """As part of the failure, so that it shows wherever that does."""
     unsaid = [each for each in lacks if each not in result.longreprtext]
-    if unsaid and (add_section := getattr(result.longrepr, "addsection", None)):
-        add_section("Input that the app waits for", printable("\n".join(unsaid)))
+    attach_note(result, "Input that the app waits for", "\n".join(unsaid))
 
 
 def attach_images(

@@ -17,7 +17,7 @@ from pyjvm_torch import jvm, platforms
 from pyjvm_torch.android.building.assembly import Assembly
 from pyjvm_torch.android.building.compiling.builder import NEEDS_ANDROID
 from pyjvm_torch.errors import Error, JavaError, UsageError
-from pyjvm_torch.plugin import android_fixture, assets, report, warmup
+from pyjvm_torch.plugin import android_fixture, assets, min_sdk, report, warmup
 from pyjvm_torch.plugin.code import Code
 from pyjvm_torch.plugin.execution import Execution
 from pyjvm_torch.plugin.junit import JUnit, Test
@@ -45,6 +45,7 @@ class Project:
         self.started_sandbox: android_fixture.Sandbox | None = None
         self._config = config
         self._failed: dict[str, Error] = {}
+        self._api_level_errors: dict[tuple[Path, ...], Error | None] = {}
         self._will_use_android = self._will_load_a_model = False
         self._has_started_runtime = False
         self._cleanup = contextlib.ExitStack()
@@ -59,7 +60,7 @@ class Project:
         folders = (f"{device}={local}" for device, local in settings.device_folders.items())
         self._set_property("pyjvm.deviceFolders", "\n".join(folders))
         if not jvm.is_running():
-            jvm.configure(options=android_fixture.JVM_OPTIONS)
+            android_fixture.configure_jvm(settings.heap)
 
     def _uncaptured(self) -> contextlib.AbstractContextManager[None]:
         capture: Any = self._config.pluginmanager.get_plugin("capturemanager")
@@ -137,24 +138,36 @@ class Project:
                 android_fixture.install(
                     services.scratch, app, self.settings.application_id, sdk, folder, archives, packing
                 )
+                android_fixture.announce(services.scratch, self.settings.chosen_heap)
             services.junit.add([*([app.r_classes] if app else []), *self.code.local_libraries])
         return services.junit
 
     def _compile(self, source: Source | None) -> None:
         try:
-            services, app, classes = self._services, self._assembly, []
+            services, app, build = self._services, self._assembly, None
             if not self.code.is_built(source):
                 with self._once("tools"):
                     more = [app.r_classes] if app else []
-                    classes = self.code.build(source, services, more, self._run_compiler).classpath
+                    build = self.code.build(source, services, more, self._run_compiler)
         finally:
             if self.needs:
                 self._services.compilers.dismiss()
         if self._will_load_a_model:
             self.start_runtime()
-        self._junit.add(classes)
-        if error := self.code.error_in(source):
-            raise error
+        junit = self._junit
+        if build:
+            junit.mark_as_app(build.jars[0])
+            junit.add(build.classpath)
+        if error := self.code.error_in(source) or self._api_level_error(source):
+            raise error.with_traceback(None)
+
+    def _api_level_error(self, source: Source | None) -> Error | None:
+        if (jars := tuple(self.code.app_jars(source))) not in self._api_level_errors:
+            with self._once("API levels"):
+                self._api_level_errors[jars] = min_sdk.check(
+                    self._junit, jars, self.code.index, self.settings
+                )
+        return self._api_level_errors[jars]
 
     def tests_in(self, path: Path) -> dict[str, list[Test]]:
         """The tests of each class in a file."""
@@ -204,6 +217,7 @@ class Project:
         if self.started_sandbox:
             # Android has one main thread, which the class may need.
             self.started_sandbox.pause()
+            self.started_sandbox.require_main_thread()
         self._services.wait()
         return self._junit.execute(class_name, keys, records_calls=bool(self.settings.android_sdk))
 

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from pyjvm_torch.android.building.manifest import DEFAULT_PACKAGE
 from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.plugin import heap
 from pyjvm_torch.project.choice import chosen_for
 from pyjvm_torch.project.excerpts import display
 from pyjvm_torch.project.modules import Module
@@ -50,6 +52,10 @@ class Settings:
     runtime: Runtime
     dialect: kotlin.Dialect
     android_sdk: int | None
+    # In megabytes, from pyjvm_heap.
+    chosen_heap: int | None
+    # The value of pyjvm_min_sdk: a level, "off" or empty.
+    chosen_min_sdk: str
 
     @classmethod
     def read(cls, config: pytest.Config, options: dict[str, str | None], android_sdk: str) -> Settings:
@@ -59,7 +65,7 @@ class Settings:
             """With the folder at which a relative path starts."""
             if option := options.get(key):
                 return option, config.invocation_params.dir
-            return _unquoted(config.getini(key)), base
+            return _unquoted(str(config.getini(key))), base
 
         app, variant = None, choice("pyjvm_variant")[0]
         if choice("pyjvm_app")[0]:
@@ -97,12 +103,36 @@ class Settings:
             runtime=Runtime.parse(runtime or DEFAULT_RUNTIME, runtime_base),
             dialect=dialect,
             android_sdk=sdk,
+            chosen_min_sdk=_min_sdk(choice("pyjvm_min_sdk")[0]),
+            chosen_heap=heap.parse(size) if (size := choice("pyjvm_heap")[0]) else None,
         )
 
     @property
     def compile_sdk(self) -> int | None:
         wanted = self.app and self.app.module.compile_sdk
         return self.android_sdk and max(self.android_sdk, min(wanted or 0, android.sdks()[-1]))
+
+    @cached_property
+    def min_sdk(self) -> int | None:
+        """The oldest API level that the app's code must run on, or None if that is not to be checked."""
+        if self.chosen_min_sdk:
+            return None if self.chosen_min_sdk == "off" else int(self.chosen_min_sdk)
+        return (self.modules[0].min_sdk if self.modules else None) or self.android_sdk
+
+    @property
+    def has_unknown_min_sdk(self) -> bool:
+        """Whether the build sets a minSdk that only Gradle could work out."""
+        return not self.chosen_min_sdk and any(
+            each.level_setters("minSdk") and not each.min_sdk for each in self.modules[:1]
+        )
+
+    @cached_property
+    def heap(self) -> int | None:
+        """The app's heap in megabytes, or None for the desktop's."""
+        if self.chosen_heap or not self.android_sdk:
+            return self.chosen_heap
+        modules = self.app.modules if self.app else self.modules
+        return heap.of_a_phone([path for each in modules for path in each.manifests(each.variant[::-1])])
 
     @property
     def application_id(self) -> str:
@@ -112,7 +142,9 @@ class Settings:
 
     def summary(self) -> Iterator[str]:
         level = f", Android {self.android_sdk}" if self.android_sdk else ""
-        yield f"target {self.target.description}, runtime {self.runtime}{level}"
+        level += f", minSdk {self.min_sdk}" if self.min_sdk not in (None, self.android_sdk) else ""
+        size = f", heap {megabytes} MB" if (megabytes := heap.in_force()) else ""
+        yield f"target {self.target.description}, runtime {self.runtime}{level}{size}"
         parts = [f"app {display(self.app.module.folder, self.base)} ({self.app.name})"] if self.app else []
         if self.app:
             siblings = ", ".join(each.folder.name for each in self.app.modules[1:])
@@ -259,6 +291,12 @@ def _existing(key: str, word: str, base: Path) -> list[Path]:
 def _unquoted(text: str) -> str:
     """An ini file keeps the quotes that TOML would need."""
     return text.strip("\"'")
+
+
+def _min_sdk(text: str) -> str:
+    if not re.fullmatch(r"|off|[1-3]?[0-9]", text.lower()) or text == "0":
+        raise UsageError(f"pyjvm_min_sdk: {text!r} is not an API level.", "Give one such as 26, or off.")
+    return text.lower()
 
 
 def _sdk(text: str) -> int | None:

@@ -57,6 +57,7 @@ class Plan(NamedTuple):
 
     needs: Needs
     exercise: practice.Exercise | None
+    heap: int | None
 
 
 class Services:
@@ -152,7 +153,7 @@ def prepare(plan: Plan, is_awaited: Callable[[], bool]) -> None:
     """Return when all is ready for the next pytest session of this process, or sooner if that is awaited."""
     services = Services(needs := plan.needs)
     _prepared.append(services)
-    jvm.configure(options=android_fixture.JVM_OPTIONS)
+    android_fixture.configure_jvm(plan.heap)
     if needs.loads_models:
         services.start_runtime()
     services.junit.warm_up()
@@ -170,9 +171,14 @@ def plan_after(config: pytest.Config) -> Plan | None:
     hooks: Any = config.pluginmanager.get_plugin(HOOKS)
     if not (hooks and hooks.project.needs):
         return None
-    return Plan(
-        hooks.project.needs, max(hooks.project.code.exercises, key=lambda each: each.saved_at, default=None)
-    )
+    latest = max(hooks.project.code.exercises, key=lambda each: each.saved_at, default=None)
+    return Plan(hooks.project.needs, latest, hooks.project.settings.heap)
+
+
+def has_another_heap(config: pytest.Config, prepared: Plan | None) -> bool:
+    """Whether the JVM was started ahead with a heap that this session does not want."""
+    hooks: Any = config.pluginmanager.get_plugin(HOOKS)
+    return bool(prepared and hooks and prepared.heap != hooks.project.settings.heap)
 
 
 def watched(config: pytest.Config) -> list[Path]:

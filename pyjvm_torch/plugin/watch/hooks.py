@@ -59,6 +59,8 @@ class Hooks:
         self._java = warmup.plan_after(config)
         if self._plan and self._current_setup().jvm != self._plan.setup.jvm:
             self._give_no_verdict(config, _OTHER_SETUP)
+        elif self._plan and warmup.has_another_heap(config, self._plan.java):
+            self._give_no_verdict(config, "the app now has another heap")
         elif self._plan and self._imports.is_hiding(self._plan.required_modules):
             self._give_no_verdict(config, "the project now imports less of torch")
         elif self._imports.is_shadowed():

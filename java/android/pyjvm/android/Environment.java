@@ -59,12 +59,17 @@ public final class Environment implements Executor {
     return idle.await(PATIENCE_SECONDS, TimeUnit.SECONDS);
   }
 
-  public void close() throws InterruptedException {
-    if (!becomesIdle()) {
+  /** Returns false if the main thread stays stuck. It may then be called again. */
+  public boolean close() throws InterruptedException {
+    if (thread.isAlive() && !becomesIdle()) {
       main.interrupt();
+      if (!becomesIdle() && isInTask) {
+        return false;
+      }
     }
     tasks.add(CLOSE);
     thread.join();
+    return true;
   }
 
   /** Whether the application that is starting is for Python. */

@@ -31,11 +31,14 @@ public final class Library {
       String message = start + ": path is null";
       throw isOld ? new NullPointerException(message) : new IllegalArgumentException(message);
     }
-    String problem = problemWith(new File(DeviceFolders.map(path)));
+    String whyHidden = DeviceFolders.whyHidden(path);
+    String advice = whyHidden == null ? "" : "\n" + whyHidden;
+    String problem =
+        whyHidden == null ? problemWith(new File(DeviceFolders.map(path))) : "does not exist";
     if (problem != null) {
       throw isOld
-          ? new RuntimeException(start + " " + path + "\nThat path " + problem + ".")
-          : new IllegalArgumentException(start + ": path " + problem + ": " + path);
+          ? new RuntimeException(start + " " + path + "\nThat path " + problem + "." + advice)
+          : new IllegalArgumentException(start + ": path " + problem + ": " + path + advice);
     }
   }
 

@@ -3,6 +3,9 @@ package org.pytorch;
 import android.content.res.AssetManager;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.channels.Channels;
 import java.util.Objects;
 import pyjvm.host.LoadedModel;
 
@@ -23,7 +26,8 @@ final class AssetLoader {
     return HostAccess.moduleOf(LoadedModel.fromBytes(loader, name, read(assets, name)));
   }
 
-  private static byte[] read(AssetManager assets, String name) {
+  /** The result lies outside the heap, as the model does on a phone. */
+  private static ByteBuffer read(AssetManager assets, String name) {
     InputStream opened;
     try {
       opened = assets.open(name);
@@ -32,7 +36,13 @@ final class AssetLoader {
           "Failed to open asset '" + name + "'\nGive its path inside the assets folder.", e);
     }
     try (InputStream stream = opened) {
-      return stream.readAllBytes();
+      ByteBuffer content = ByteBuffer.allocateDirect(stream.available() + 1);
+      while (Channels.newChannel(stream).read(content) >= 0) {
+        if (!content.hasRemaining()) {
+          content = ByteBuffer.allocateDirect(2 * content.capacity()).put(content.flip());
+        }
+      }
+      return content.flip().slice().order(ByteOrder.nativeOrder());
     } catch (IOException e) {
       throw new IllegalArgumentException("Could not get buffer for asset '" + name + "'", e);
     }

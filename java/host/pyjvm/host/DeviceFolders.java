@@ -2,13 +2,30 @@ package pyjvm.host;
 
 import java.io.File;
 import java.util.Comparator;
+import java.util.function.Predicate;
 
 /**
  * Lets an app's fixed paths work on a desktop. The property {@code pyjvm.deviceFolders} has a line
  * for each of a device's folders, such as {@code /data/local/tmp=/home/me/models}.
  */
 public final class DeviceFolders {
+  private static volatile Predicate<String> isOnlyOnDesktop = path -> false;
+
   private DeviceFolders() {}
+
+  /** From now on, no model is loaded from a path that passes this test. */
+  public static void hide(Predicate<String> test) {
+    isOnlyOnDesktop = test;
+  }
+
+  /** Why a phone lacks this file though this machine has it, or null if that is not so. */
+  public static String whyHidden(String path) {
+    return map(path).equals(path) && new File(path).exists() && isOnlyOnDesktop.test(path)
+        ? "The app's own code spells this path out, and only this desktop has it. Copy the model"
+            + " from the assets to getFilesDir(), and load that. If a phone has the folder, name it"
+            + " in pyjvm_device_folders."
+        : null;
+  }
 
   /** The path on this machine. Of several folders that hold it, the innermost counts. */
   public static String map(String path) {

@@ -1,6 +1,8 @@
 package pyjvm.host;
 
+import com.facebook.jni.CppException;
 import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Objects;
 import org.pytorch.Device;
@@ -35,6 +37,11 @@ public final class LoadedModel {
   public static LoadedModel fromFile(
       String loader, String path, Map<String, String> extraFiles, Device device) {
     Objects.requireNonNull(device, "The device is null");
+    String whyHidden = path == null ? null : DeviceFolders.whyHidden(path);
+    if (whyHidden != null) {
+      String phoneText = "open file failed because of errno 2 on fopen: No such file or directory";
+      throw new CppException(phoneText + ", file path: " + path + "\n" + whyHidden);
+    }
     String file = path == null ? null : DeviceFolders.map(path);
     LoadedModel model = fromFile(loader, file, Settings.current());
     if (extraFiles != null && !extraFiles.isEmpty()) {
@@ -47,8 +54,8 @@ public final class LoadedModel {
     return model;
   }
 
-  public static LoadedModel fromBytes(String loader, String name, byte[] content) {
-    Tensor tensor = Tensor.fromBlobUnsigned(content, new long[] {content.length});
+  public static LoadedModel fromBytes(String loader, String name, ByteBuffer content) {
+    Tensor tensor = Tensor.fromBlobUnsigned(content, new long[] {content.capacity()});
     return load(loader, Settings.current(), name, IValue.from(tensor));
   }
 

@@ -4,7 +4,6 @@ import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
@@ -37,14 +36,14 @@ public final class ModelCalls {
   public static final class Call {
     public String method;
     public boolean isExecuTorch;
-    public byte[] inputs;
-    public byte[] result;
+    public ByteBuffer inputs;
+    public ByteBuffer result;
 
     /** Its place among all the calls, those that were dropped included. */
     public int index;
 
     private long size() {
-      return (long) OVERHEAD_BYTES + inputs.length + (result == null ? 0 : result.length);
+      return (long) OVERHEAD_BYTES + inputs.capacity() + (result == null ? 0 : result.capacity());
     }
   }
 
@@ -113,17 +112,17 @@ public final class ModelCalls {
     return all.toArray(new Call[0]);
   }
 
-  /** Writes a frame that holds its tensors' bytes. */
+  /** Writes a frame that holds its tensors' bytes, outside the heap that the app needs. */
   private static final class Copier extends FrameWriter {
-    byte[] copy(IValue... values) {
+    ByteBuffer copy(IValue... values) {
       items(values);
       ByteBuffer frame = room(0);
-      return frame.hasRemaining() ? Arrays.copyOf(frame.array(), frame.position()) : frame.array();
+      return frame.hasRemaining() ? enlarge(frame, frame.position()).clear() : frame.clear();
     }
 
     @Override
     ByteBuffer enlarge(ByteBuffer old, int capacity) {
-      return ByteBuffer.wrap(Arrays.copyOf(old.array(), capacity));
+      return NativeMemory.allocate(capacity).put(old.flip());
     }
 
     @Override

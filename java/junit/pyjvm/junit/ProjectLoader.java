@@ -4,14 +4,25 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.net.JarURLConnection;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.net.URLConnection;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.CodeSource;
 import java.util.Arrays;
 import java.util.HashSet;
+import java.util.Map;
+import java.util.Scanner;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Pattern;
+import pyjvm.phone.AppCode;
+import pyjvm.phone.Buffers;
+import pyjvm.phone.DesktopPaths;
+import pyjvm.phone.Regexes;
 
 /**
  * Loads a project's own classes and libraries, and grows as more of the sources are compiled. It
@@ -22,18 +33,29 @@ public final class ProjectLoader extends URLClassLoader {
     registerAsParallelCapable();
   }
 
-  private final Path redirected;
+  private static final Redirections EVERYWHERE = common();
+  private static final Redirections IN_THE_APP =
+      common().add(Buffers.class, ByteBuffer.class).add(DesktopPaths.class, File.class, Path.class);
+
+  private final Path scratch;
+  private final Map<String, URL> classFiles = new ConcurrentHashMap<>();
 
   /** The frameworks' classes are many, and are left as they are. */
   private final Set<String> frameworkJars = new HashSet<>();
 
   private final Set<String> deviceTests = ConcurrentHashMap.newKeySet();
 
-  /** Class files that call {@code System.exit} are rewritten into the folder {@code scratch}. */
+  /** Class files that call a replaced method are rewritten into the folder {@code scratch}. */
   public ProjectLoader(URL[] frameworks, String scratch) {
     super(frameworks, ProjectLoader.class.getClassLoader());
     Arrays.stream(frameworks).forEach(jar -> frameworkJars.add(jar.toString()));
-    redirected = Path.of(scratch);
+    this.scratch = Path.of(scratch);
+  }
+
+  private static Redirections common() {
+    return new Redirections()
+        .add(Exit.class, System.class, Runtime.class)
+        .add(Regexes.class, Pattern.class, String.class, Scanner.class);
   }
 
   public void add(String path) throws IOException {
@@ -69,37 +91,62 @@ public final class ProjectLoader extends URLClassLoader {
   @Override
   protected Class<?> findClass(String name) throws ClassNotFoundException {
     URL found = super.findResource(pathOf(name));
-    byte[] classFile = withoutExits(found);
+    byte[] classFile = redirected(pathOf(name), found);
     if (deviceTests.contains(name)) {
       classFile = DefaultRunner.replace(classFile == null ? read(found) : classFile, this);
     }
-    return classFile == null
-        ? super.findClass(name)
-        : defineClass(name, classFile, 0, classFile.length);
+    return classFile == null ? super.findClass(name) : define(name, classFile, found);
+  }
+
+  /** A class from a jar keeps its signers, which must be those of the rest of its package. */
+  private Class<?> define(String name, byte[] classFile, URL origin) {
+    try {
+      URLConnection connection = origin.openConnection();
+      CodeSource source = null;
+      if (connection instanceof JarURLConnection) {
+        JarURLConnection jar = (JarURLConnection) connection;
+        source = new CodeSource(jar.getJarFileURL(), jar.getJarEntry().getCodeSigners());
+      }
+      return defineClass(name, classFile, 0, classFile.length, source);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** Robolectric defines classes anew, from what this finds. */
   @Override
   public URL findResource(String name) {
     URL found = super.findResource(name);
-    byte[] classFile = name.endsWith(".class") ? withoutExits(found) : null;
-    if (classFile == null) {
-      return found;
-    }
+    return found != null && name.endsWith(".class")
+        ? classFiles.computeIfAbsent(name, path -> saveRedirected(path, found))
+        : found;
+  }
+
+  private URL saveRedirected(String path, URL original) {
+    byte[] classFile = redirected(path, original);
     try {
-      return Files.write(Files.createTempFile(redirected, null, ".class"), classFile)
-          .toUri()
-          .toURL();
+      return classFile == null
+          ? original
+          : Files.write(Files.createTempFile(scratch, null, ".class"), classFile).toUri().toURL();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
   }
 
-  private byte[] withoutExits(URL classFile) {
-    if (classFile == null || isFramework(classFile)) {
+  /** Null if the class runs as it is. */
+  private byte[] redirected(String path, URL classFile) {
+    // Kotlin's Regex compiles the app's patterns for it.
+    if (classFile == null || (isFramework(classFile) && !path.startsWith("kotlin/text/Regex"))) {
       return null;
     }
-    return Exit.redirect(read(classFile));
+    return (AppCode.hasFile(path) ? IN_THE_APP : EVERYWHERE).apply(read(classFile));
+  }
+
+  /** The class file as it was compiled, or null. The name is written with slashes. */
+  public byte[] original(String name) {
+    URL own = super.findResource(name + ".class");
+    URL found = own == null ? getParent().getResource(name + ".class") : own;
+    return found == null ? null : read(found);
   }
 
   private static byte[] read(URL classFile) {

@@ -33,8 +33,12 @@ final class Device extends CameraDevice {
 
   /** Throughout camera2, no handler stands for that of the calling thread. */
   static Executor executorOf(Handler handler) {
-    Looper own = Looper.myLooper() == null ? Looper.getMainLooper() : Looper.myLooper();
-    return (handler == null ? new Handler(own) : handler)::post;
+    if (handler == null && Looper.myLooper() == null) {
+      throw new IllegalArgumentException(
+          "No handler given, and current thread has no looper!\nPass the handler of a"
+              + " HandlerThread, or call this on the main thread.");
+    }
+    return (handler == null ? new Handler(Looper.myLooper()) : handler)::post;
   }
 
   @Override

@@ -22,12 +22,15 @@ public final class Exposure {
   }
 
   /** For an app that reads the pixels: on its side, as the sensor lies, and never mirrored. */
-  Frame frame(Size size, int format) {
+  Frame frame(Size wanted, int format) {
+    Size size = Lens.nearestSize(wanted);
     camera.lastFrame = upright(size);
     Bitmap sensed = Pictures.rotate(camera.lastFrame, -lens.degreesToUpright(displayDegrees));
     Frame frame;
     if (format == ImageFormat.JPEG) {
-      frame = Frame.ofJpeg(Pictures.jpeg(sensed, jpegDegrees), size.getWidth(), size.getHeight());
+      // Such an image reports its reader's size, whatever the size of the file in it.
+      byte[] file = Pictures.jpeg(sensed, jpegDegrees);
+      frame = Frame.ofJpeg(file, wanted.getWidth(), wanted.getHeight());
     } else if (format == ImageFormat.YUV_420_888) {
       Yuv yuv = Yuv.allocate(size.getWidth(), size.getHeight(), camera.rowPadding());
       yuv.draw(sensed);

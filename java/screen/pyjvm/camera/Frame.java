@@ -8,13 +8,14 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import pyjvm.camera.Yuv.Samples;
+import pyjvm.phone.Buffers;
 
 /** An image that an {@code ImageReader} gives the app. */
 public final class Frame extends Image {
   private final int format;
   private final int width;
   private final int height;
-  private final Plane[] planes;
+  private final SamplesPlane[] planes;
   private long timestamp;
   Runnable onClose = () -> {};
 
@@ -22,7 +23,7 @@ public final class Frame extends Image {
     this.format = format;
     this.width = width;
     this.height = height;
-    this.planes = Arrays.stream(planes).map(SamplesPlane::new).toArray(Plane[]::new);
+    this.planes = Arrays.stream(planes).map(SamplesPlane::new).toArray(SamplesPlane[]::new);
     mIsImageValid = true;
   }
 
@@ -91,6 +92,7 @@ public final class Frame extends Image {
   public synchronized void close() {
     if (mIsImageValid) {
       mIsImageValid = false;
+      Arrays.stream(planes).forEach(plane -> Buffers.makeInaccessible(plane.samples.buffer));
       onClose.run();
     }
   }

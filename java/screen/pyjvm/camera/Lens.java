@@ -9,6 +9,8 @@ import android.util.Range;
 import android.util.Rational;
 import android.util.Size;
 import android.util.SizeF;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -56,6 +58,16 @@ enum Lens {
         .filter(each -> each.id().equals(id))
         .findFirst()
         .orElseThrow(() -> new IllegalArgumentException("Unknown camera ID " + id));
+  }
+
+  /** The size of the frames that a reader of this size gets, by the camera service's rule. */
+  static Size nearestSize(Size wanted) {
+    return Collections.min(
+        SIZES,
+        Comparator.comparingDouble(
+            size ->
+                Math.hypot(
+                    size.getWidth() - wanted.getWidth(), size.getHeight() - wanted.getHeight())));
   }
 
   String id() {

@@ -179,7 +179,7 @@ final class Session extends CameraCaptureSession {
   @Override
   public int captureBurst(
       List<CaptureRequest> requests, CaptureCallback callback, Handler handler) {
-    return captureBurstRequests(requests, Device.executorOf(handler), callback);
+    return captureBurstRequests(requests, executorFor(callback, handler), callback);
   }
 
   @Override
@@ -197,7 +197,12 @@ final class Session extends CameraCaptureSession {
   @Override
   public int setRepeatingBurst(
       List<CaptureRequest> requests, CaptureCallback callback, Handler handler) {
-    return setRepeatingBurstRequests(requests, Device.executorOf(handler), callback);
+    return setRepeatingBurstRequests(requests, executorFor(callback, handler), callback);
+  }
+
+  /** With no callback, no handler is needed. */
+  private static Executor executorFor(CaptureCallback callback, Handler handler) {
+    return callback == null ? Runnable::run : Device.executorOf(handler);
   }
 
   @Override

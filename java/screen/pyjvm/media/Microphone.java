@@ -121,7 +121,7 @@ public final class Microphone {
           "startRecording() called on an uninitialized AudioRecord. " + refusal);
     }
     if (!isRecording(record)) {
-      return AudioRecord.ERROR_INVALID_OPERATION;
+      return 0;
     }
     recorder = record;
     int rate = record.getSampleRate();

@@ -1,5 +1,6 @@
 package pyjvm.media;
 
+import android.media.AudioFormat;
 import android.media.AudioRecord;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
@@ -22,6 +23,13 @@ public class Recorders {
 
   private static final int NEW_POSITION = 3;
 
+  /** Phones differ in it, so an app must not count on a size that divides a second evenly. */
+  private static final int LEAST_BUFFER_MILLIS = 44;
+
+  private static final int BLOCK_FRAMES = 32;
+  private static final int LOWEST_RATE = 4000;
+  private static final int HIGHEST_RATE = 192000;
+
   @RealObject AudioRecord record;
 
   /** In frames. 0 turns the notification off. */
@@ -30,14 +38,17 @@ public class Recorders {
   private volatile int marker;
   private volatile double position;
 
+  /** Returns 0 for a format that cannot be recorded. */
   @Implementation
   protected static int native_get_min_buff_size(int rate, int channels, int encoding) {
-    return ReflectionHelpers.callStaticMethod(
-        ShadowAudioRecord.class,
-        "native_get_min_buff_size",
-        ClassParameter.from(int.class, rate),
-        ClassParameter.from(int.class, channels),
-        ClassParameter.from(int.class, encoding));
+    if (!AudioFormat.isValidEncoding(encoding)
+        || !AudioFormat.isEncodingLinearPcm(encoding)
+        || rate < LOWEST_RATE
+        || rate > HIGHEST_RATE) {
+      return 0;
+    }
+    int blocks = (rate * LEAST_BUFFER_MILLIS / 1000 + BLOCK_FRAMES - 1) / BLOCK_FRAMES;
+    return blocks * BLOCK_FRAMES * channels * AudioFormat.getBytesPerSample(encoding);
   }
 
   @Implementation

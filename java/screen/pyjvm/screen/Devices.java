@@ -48,7 +48,7 @@ public final class Devices {
   static void announce() throws Exception {
     PackageManager packages = RuntimeEnvironment.getApplication().getPackageManager();
     FEATURES.forEach(name -> Shadows.shadowOf(packages).setSystemFeature(name, true));
-    Request.installOtherApps(packages);
+    OtherApps.install();
   }
 
   /** Whether the app is listening for sound or readings that are still to come. */

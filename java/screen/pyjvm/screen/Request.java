@@ -5,10 +5,7 @@ import static org.robolectric.Shadows.shadowOf;
 import android.Manifest;
 import android.app.Activity;
 import android.content.ClipData;
-import android.content.ComponentName;
-import android.content.ContentResolver;
 import android.content.Intent;
-import android.content.IntentFilter;
 import android.content.pm.PackageManager;
 import android.graphics.Bitmap;
 import android.net.Uri;
@@ -18,7 +15,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import org.robolectric.android.controller.ActivityController;
-import org.robolectric.shadows.ShadowPackageManager;
 import pyjvm.camera.Pictures;
 import pyjvm.media.Gallery;
 
@@ -66,28 +62,10 @@ final class Request {
     }
   }
 
-  /** Many apps ask whether there is a camera app or a picker before they start one. */
-  static void installOtherApps(PackageManager manager)
-      throws IntentFilter.MalformedMimeTypeException {
-    ShadowPackageManager packages = shadowOf(manager);
-    ComponentName other = new ComponentName("pyjvm.media", "pyjvm.media.Gallery");
-    packages.addActivityIfNotPresent(other).exported = true;
-    for (String action :
-        List.of(
-            MediaStore.ACTION_IMAGE_CAPTURE,
-            MediaStore.ACTION_PICK_IMAGES,
-            Intent.ACTION_PICK,
-            Intent.ACTION_GET_CONTENT,
-            Intent.ACTION_OPEN_DOCUMENT)) {
-      IntentFilter ofContent = new IntentFilter(action);
-      ofContent.addDataScheme(ContentResolver.SCHEME_CONTENT);
-      for (IntentFilter filter :
-          List.of(new IntentFilter(action), new IntentFilter(action, "*/*"), ofContent)) {
-        filter.addCategory(Intent.CATEGORY_DEFAULT);
-        filter.addCategory(Intent.CATEGORY_OPENABLE);
-        packages.addIntentFilterForActivity(other, filter);
-      }
-    }
+  /** Whether the system's file picker answers, which gives documents and not media addresses. */
+  boolean wantsDocument() {
+    return Intent.ACTION_OPEN_DOCUMENT.equals(intent.getAction())
+        || Intent.ACTION_GET_CONTENT.equals(intent.getAction());
   }
 
   /** The permissions about which the user must decide. */

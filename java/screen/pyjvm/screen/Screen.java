@@ -23,6 +23,7 @@ import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
+import java.util.stream.Stream;
 import org.robolectric.Robolectric;
 import org.robolectric.RuntimeEnvironment;
 import org.robolectric.android.controller.ActivityController;
@@ -31,6 +32,7 @@ import org.robolectric.shadows.ShadowChoreographer;
 import org.robolectric.shadows.ShadowInstrumentation;
 import org.robolectric.shadows.ShadowToast;
 import pyjvm.camera.Pictures;
+import pyjvm.media.Documents;
 import pyjvm.media.Gallery;
 
 /**
@@ -47,6 +49,11 @@ public final class Screen {
 
   /** Those that wait for an answer, the latest first. */
   private final Deque<Request> requests = new ArrayDeque<>();
+
+  /** Null until the app has picked a document. */
+  private Documents documents;
+
+  private boolean hasAskedForPhoto;
 
   /** Refuses an intent within the app's own call, where the app can catch the exception. */
   private final Instrumentation.ActivityMonitor monitor =
@@ -188,6 +195,7 @@ public final class Screen {
         stack.isEmpty() ? null : shadowOf(activity()).getNextStartedActivityForResult();
     if (next != null && !start(next.intent, next.requestCode >= 0) && next.requestCode >= 0) {
       requests.push(new Request(stack.peek().controller, next.intent));
+      hasAskedForPhoto |= requests.peek().kind == Request.Kind.PHOTO;
     }
     return next != null;
   }
@@ -238,9 +246,14 @@ public final class Screen {
     } else if (open != null) {
       Uri address = Gallery.add(name, content);
       open.checkOffered(name, app.getContentResolver().getType(address));
-      returnFrom(open, () -> open.answerFile(address));
+      returnFrom(open, () -> open.answerFile(open.wantsDocument() ? asDocument(address) : address));
     }
     return open != null;
+  }
+
+  private Uri asDocument(Uri file) {
+    documents = documents == null ? new Documents() : documents;
+    return documents.addressOf(file);
   }
 
   /** Those that the app has asked for, and about which the user must decide. */
@@ -322,7 +335,11 @@ public final class Screen {
 
   /** A sentence for each request that the test has not answered. */
   public String[] lacks() {
-    return requests.stream().map(Request::lack).toArray(String[]::new);
+    boolean isPictureUnused =
+        devices.camera.picture() != null && !devices.camera.wasListed() && !hasAskedForPhoto;
+    String hint = isPictureUnused && !OtherApps.isCameraVisible() ? OtherApps.HIDDEN_CAMERA : null;
+    return Stream.concat(requests.stream().map(Request::lack), Stream.ofNullable(hint))
+        .toArray(String[]::new);
   }
 
   public void close() throws Exception {

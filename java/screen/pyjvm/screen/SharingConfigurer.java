@@ -19,7 +19,10 @@ public final class SharingConfigurer extends AndroidConfigurer {
   @Override
   public void configure(InstrumentationConfiguration.Builder builder, Interceptors interceptors) {
     super.configure(builder, interceptors);
-    builder.doNotAcquirePackage("pyjvm.junit.").doNotAcquireClass(Environment.class);
+    builder
+        .doNotAcquirePackage("pyjvm.junit.")
+        .doNotAcquirePackage("pyjvm.phone.")
+        .doNotAcquireClass(Environment.class);
     // With the same classes instrumented, Python and JUnit share one sandbox, which boots once.
     withConfig(builder, WaitingTest.class.getAnnotation(Config.class));
     for (String name : System.getProperty("pyjvm.android.shared").split(",")) {

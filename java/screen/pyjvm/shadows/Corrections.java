@@ -1,6 +1,8 @@
 package pyjvm.shadows;
 
+import android.app.ActivityManager;
 import android.content.Context;
+import android.content.pm.ApplicationInfo;
 import android.graphics.Bitmap;
 import android.graphics.ImageFormat;
 import android.graphics.YuvImage;
@@ -8,8 +10,11 @@ import android.os.MessageQueue;
 import android.provider.MediaStore;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import org.robolectric.annotation.Filter;
 import org.robolectric.annotation.Implementation;
 import org.robolectric.annotation.Implements;
+import org.robolectric.annotation.RealObject;
+import org.robolectric.shadows.ShadowActivityManager;
 import org.robolectric.shadows.ShadowPausedMessageQueue;
 import pyjvm.camera.Yuv;
 
@@ -21,6 +26,9 @@ public final class Corrections {
     return new Class<?>[] {
       Photos.class,
       Messages.class,
+      Memory.class,
+      Installation.class,
+      LargeAssets.class,
       YuvToJpeg.class,
       SoLoader.class,
       CameraXNatives.class,
@@ -42,6 +50,30 @@ public final class Corrections {
     @Override
     protected void nativePollOnce(long queue, int timeoutMillis) {
       super.nativePollOnce(queue, timeoutMillis < 0 ? Integer.MAX_VALUE : timeoutMillis);
+    }
+  }
+
+  /** Robolectric says that the heap has 16 MB. */
+  @Implements(ActivityManager.class)
+  public static class Memory extends ShadowActivityManager {
+    public Memory() {
+      setMemoryClass(Integer.getInteger("pyjvm.android.memoryClass", 0));
+    }
+
+    @Implementation
+    protected int getLargeMemoryClass() {
+      return Integer.getInteger("pyjvm.android.largeMemoryClass", 0);
+    }
+  }
+
+  /** The folder is empty, as on a phone that maps the libraries from the APK. */
+  @Implements(ApplicationInfo.class)
+  public static class Installation {
+    @RealObject private ApplicationInfo info;
+
+    @Filter(order = Filter.Order.AFTER)
+    protected void __constructor__() {
+      info.nativeLibraryDir = System.getProperty("pyjvm.android.nativeLibraryDir");
     }
   }
 

@@ -8,7 +8,7 @@ android {
     compileSdk = 35
     defaultConfig {
         applicationId = "demo.inputs"
-        minSdk = 26
+        minSdk = 31
         targetSdk = 35
     }
 }

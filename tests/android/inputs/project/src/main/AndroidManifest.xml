@@ -2,6 +2,10 @@
     <uses-permission android:name="android.permission.CAMERA" />
     <uses-permission android:name="android.permission.RECORD_AUDIO" />
     <uses-permission android:name="android.permission.ACTIVITY_RECOGNITION" />
+    <queries>
+        <intent><action android:name="android.media.action.IMAGE_CAPTURE" /></intent>
+        <intent><action android:name="android.intent.action.PICK" /><data android:mimeType="image/*" /></intent>
+    </queries>
     <application android:theme="@android:style/Theme.Material.Light.NoActionBar">
         <activity android:name=".Asking" />
         <activity android:name=".Composed" />

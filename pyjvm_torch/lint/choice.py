@@ -37,11 +37,11 @@ class Choice:
 
 
 def choose(app: Contents) -> Choice:
-    for each in app.runtimes:
+    for runtime in app.runtimes:
         try:
-            nearest(each)
+            nearest(runtime)
         except UsageError as error:
-            path, line = each.dependency.path, each.dependency.line
+            path, line = runtime.dependency.path, runtime.dependency.line
             return Choice(reports=[unknown_target(path, line, str(error).removeprefix(f"{path}:{line}: "))])
     choice = Choice()
     for each in chosen_among(app.runtimes, app.local_aars):

@@ -19,6 +19,9 @@ from pyjvm_torch.project.values import Evaluator, is_known
 from pyjvm_torch.project.walk import read, walk
 
 _FOLDER_SETTERS = ("srcDir", "srcDirs", "setSrcDirs", "directories")
+_PUT_FIELD = re.compile(
+    r"""(?s)\s*["'](?P<name>\w+)["'].*?BuildConfigField\s*\(\s*(?:type\s*=\s*)?["'](?P<kind>[\w.\[\]]+)["']"""
+)
 _MAX_VARIANTS = 1000
 _BUILD_TYPE = "build type"
 # What may follow the name of a container such as productFlavors, and is none of its members.
@@ -244,6 +247,11 @@ class Module(Build):
             if is_open:
                 self.note_unread("buildConfigField", statement)
             fields[name] = kind, value if is_known(value) and not is_open else None
+        # As in `onVariants { it.buildConfigFields.put("NAME", BuildConfigField("String", value, "")) }`.
+        for statement in (each for each in self.statements if each.is_at("buildConfigFields", "put")):
+            if found := _PUT_FIELD.match(" ".join(token.text for token in statement.arguments)):
+                self.note_unread("buildConfigField", statement)
+                fields[found["name"]] = found["kind"], None
         return fields
 
     @property

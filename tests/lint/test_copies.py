@@ -165,6 +165,10 @@ SOUND = {
     "only the labels are kept": java(
         f'copy(this, "labels.txt"); {FILE}{COPY}{LOAD}', HELPER % "if (file.exists()) return file.getPath();"
     ),
+    "only a file of settings is kept": kotlin(
+        f'{KT_FILE}{KT_COPY}val settings = File(filesDir, "settings.json")\n'
+        f'if (!settings.exists()) settings.writeText("")\n{KT_LOAD}'
+    ),
     "by a stored version": java(
         f'{FILE} if (!file.exists() || prefs.getInt("v", 0) != BuildConfig.VERSION_CODE) {{ {COPY} }} {LOAD}'
     ),

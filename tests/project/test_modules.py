@@ -290,6 +290,10 @@ def test_the_default_variant_is_the_android_gradle_plugins(tmp_path, android, ex
     ("android", "expected"),
     [
         ("defaultConfig { buildConfigField 'int', 'A', size() }", {"A": ("int", None)}),
+        (
+            "onVariants { it.buildConfigFields.put('A', now.map { new BuildConfigField('long', it, '') }) }",
+            {"A": ("long", None)},
+        ),
         ("buildTypes.each { it.buildConfigField 'int', 'A', '1' }", {"A": ("int", "1")}),
         ("buildTypes { release { buildConfigField 'int', 'A', '1' } }", {}),
         ("defaultConfig { keys.each { name -> buildConfigField 'int', name, '1' } }", {}),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tree_sitter import Node
 
-from pyjvm_torch.project.calls import FUNCTIONS, Call, ancestors, call_at, parts
+from pyjvm_torch.project.calls import FUNCTIONS, Call, ancestors, call_at, function_of, parts
 from pyjvm_torch.project.flow import Flow, Place
 from pyjvm_torch.project.source import text_of
 
@@ -103,7 +103,7 @@ class Start:
         """A preference with a fixed key, which the same function sets, outlasts an update as files do."""
         if len(read.arguments) != 2 or not self._flow.is_constant(place.at(read.arguments[0])):
             return None
-        function = next((each for each in ancestors(place.node) if each.type in FUNCTIONS), None)
+        function = function_of(place.node)
         stored = [
             each.arguments[-1]
             for each in self._flow.calls_in(place.source)

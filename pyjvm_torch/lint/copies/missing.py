@@ -1,0 +1,61 @@
+"""Finds a model that the app ships as an asset, loads from a file, and never copies to that file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from pyjvm_torch.findings import Finding, listing
+from pyjvm_torch.lint.copies.file_use import FileUse
+from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.project.calls import function_of
+from pyjvm_torch.project.file_paths import ANY, is_in_app_folder, is_unknown, may_be_same
+from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.source import line_of, text_of
+
+
+def check(use: FileUse) -> Iterator[Report]:
+    for argument in use.loaded if use.loads.sees_all_code else ():
+        paths, node = use.paths.of(argument), argument.node
+        for name in dict.fromkeys(PurePosixPath(each).name for each in paths if ANY not in each):
+            # Code that chooses among several places for one file is taken to choose well.
+            choices = [each for each in paths if may_be_same(each, f"{ANY}/{name}")]
+            asset = use.asset_like(name) if choices and all(map(is_in_app_folder, choices)) else None
+            if asset and (finding := _not_copied(use, asset, argument, choices)):
+                yield at(argument.source.path, line_of(node), finding, offset=node.start_byte)
+
+
+def _not_copied(use: FileUse, asset: str, argument: Place, paths: list[str]) -> Finding | None:
+    written = {path for each in use.writes for path in use.paths.changed_by(each)}
+    possible = [each for each in written if any(may_be_same(each, path) for path in paths)]
+    if not all(map(is_unknown, possible)) or _has_library_copier(use) or _is_optional(use, asset, argument):
+        return None
+    elsewhere = listing(each for each in written if each.endswith(f"/{PurePosixPath(paths[0]).name}"))
+    # Code that opens the asset writes it somewhere, and may do so in a way that we do not know.
+    if _may_open(use, asset) and (possible or not elsewhere):
+        return None
+    return Finding(
+        "model-not-copied",
+        f"The code loads {paths[0]}, and nothing copies the asset {asset} there."
+        + (f" It writes {elsewhere} instead." if elsewhere else ""),
+        "Copy the asset to that file before the load. An asset is not a file on the device.",
+        # A file whose path is unknown may be this one, as after a download.
+        "warning" if possible else "error",
+        "load",
+    )
+
+
+def _is_optional(use: FileUse, asset: str, argument: Place) -> bool:
+    """Whether the code looks for the file first, and has another load for the asset itself."""
+    others = (each for each in use.loads.all.values() if each.argument != argument)
+    return "exists" in text_of(function_of(argument.node)) and any(
+        asset in each.asset_names for each in others
+    )
+
+
+def _has_library_copier(use: FileUse) -> bool:
+    return any("asset" in each.call.name.lower() for each in use.writes)
+
+
+def _may_open(use: FileUse, asset: str) -> bool:
+    return any(not use.flow.is_constant(name) or asset in use.flow.texts(name) for _, name in use.openings)

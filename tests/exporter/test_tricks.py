@@ -46,6 +46,7 @@ FREEZES_A_FORM = {
     "a loop over rows": (lambda _, x: sum(row for row in x), OTHER_SIZE),
     "a loop over split": (lambda _, x: sum(torch.split(x, 2, dim=-1)), OTHER_SIZE),
     "fewer chunks than asked for": (lambda _, x: torch.chunk(x, chunks=2)[-1] + 0, OTHER_SIZE),
+    "as many pieces as rows": (lambda _, x: sum(x.tensor_split(x.size(2), 2)), OTHER_SIZE),
     "an element's size": (lambda _, x: x / x.element_size(), IMAGE.byte()),
     "a rank": (lambda _, x: (x[None] if x.dim() == 3 else x).sum(1), IMAGE[0]),
     "the length of a shape": (lambda _, x: (x[None] if len(x.shape) == 3 else x).sum(1), IMAGE[0]),
@@ -57,7 +58,8 @@ FREEZES_A_FORM = {
 @pytest.mark.parametrize(("function", "other"), FREEZES_A_FORM.values(), ids=FREEZES_A_FORM)
 def test_a_trace_throws_where_it_would_be_wrong(function, other, export, path):
     skip_unless_torch_traces(Lambda(function), IMAGE)
-    assert not export(Lambda(function), (IMAGE,)).repairs
+    report = export(Lambda(function), (IMAGE,))
+    assert not report.repairs and "each layer" not in str(report.not_checked)
     torch.testing.assert_close(run_file(path, -IMAGE), function(None, -IMAGE))
     with pytest.raises(JavaError, match=r"(?s)traced with inputs of another .*test_tricks.py:"):
         run_file(path, other)
@@ -71,7 +73,7 @@ def in_named_pieces(_, x):
 
 
 FOLLOWS_SIZES = {
-    "torch.numel": lambda _, x: x.sum() / torch.numel(x),
+    "torch.numel": lambda _, x: x.sum() / torch.numel(x) + torch.numel(input=x),
     "pieces with names": in_named_pieces,
     "chunks": lambda _, x: sum(x.chunk(2, -1)),
     "pieces of given sizes": lambda _, x: sum(x.split([1, 1], 1)),

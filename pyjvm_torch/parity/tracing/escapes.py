@@ -60,6 +60,7 @@ _reads_only_sizes = _names(
     "new(_zeros|_ones|_empty|_full)?",
 )
 _gives_sizes_as_python_values = _names("stride|nbytes|is_same_size|storage_offset")
+_is_told_its_count = _names("chunk|tensor_split|[hvd]split")
 _ignores_values_of_others = _names("to|result_type|is_same_size", "(type|view|reshape|expand)_as")
 _is_random = _names(".*(rand|bernoulli|multinomial|poisson).*", "(normal|uniform|exponential)_?")
 sizes_follow_values = _names("nonzero|argwhere|masked_select|bincount|nms|_?unique.*")
@@ -114,6 +115,8 @@ class EscapeWatch(TorchFunctionMode):
         if self._guards:
             self._guards.insert_waiting()
         name = name_of(func)
+        if not args and "input" in kwargs:
+            args, kwargs = (kwargs["input"],), {key: each for key, each in kwargs.items() if key != "input"}
         if name in _TRACED_FORMS and len(args) == 1:
             func = _TRACED_FORMS[name]
             name = name_of(func)
@@ -169,6 +172,9 @@ class EscapeWatch(TorchFunctionMode):
 
     def _note_count_of_pieces(self, operation: _Operation, kwargs: Any) -> None:
         """A trace keeps the number of tensors that an operator gave, and so the length of a loop."""
+        if _is_told_its_count(operation.name):
+            counts = operation.args[1:2]
+            self._freeze([each for each in counts if torch.is_tensor(each) and each in self._from_sizes])
         if not any(each is operation.subject for each in operation.from_inputs):
             return
         if (count := _count_of_pieces(operation.name, operation.args, kwargs)) is None:

@@ -94,7 +94,8 @@ def require_keys(graph: Any, calls: Sequence[tuple[Any, ...]]) -> None:
 
 
 def _sample(aspect: Aspect, tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().clone() if aspect == "size" else torch.zeros(1, dtype=tensor.dtype)
+    # With no dimension, it would be merged with an equal Python number of the trace, which equal refuses.
+    return tensor.detach()[None].clone() if aspect == "size" else torch.zeros(1, dtype=tensor.dtype)
 
 
 @functools.cache
@@ -105,7 +106,7 @@ def _requirement(aspect: Aspect) -> Any:
 def _require_size(value: torch.Tensor, allowed: list[torch.Tensor], message: str) -> torch.Tensor:
     found = False
     for each in allowed:
-        found = found or torch.equal(value, each)
+        found = found or torch.equal(value.unsqueeze(0), each)
     assert found, message
     return value
 

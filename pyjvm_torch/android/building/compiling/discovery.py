@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from pyjvm_torch import files
 from pyjvm_torch.project.dependencies import is_for_tests
 from pyjvm_torch.project.index import Index
 from pyjvm_torch.project.source import Source
@@ -70,9 +71,8 @@ def _test_packages(entry: Path) -> list[str]:
 def class_files(entry: Path) -> Iterator[tuple[str, bytes]]:
     """The path and content of each, in a folder or a jar."""
     if entry.is_dir():
-        yield from (
-            (file.relative_to(entry).as_posix(), file.read_bytes()) for file in entry.rglob("*.class")
-        )
+        members = files.members(entry).items()
+        yield from ((name, file.read_bytes()) for name, file in members if name.endswith(".class"))
     else:
         with zipfile.ZipFile(entry) as jar:
             yield from ((name, jar.read(name)) for name in jar.namelist() if name.endswith(".class"))

@@ -18,13 +18,14 @@ from pyjvm_torch.exporter.executorch.int8.simulation import Replacements, Simula
 
 # It is stricter than the goal, since the file is judged on other samples.
 _AIM = Goal(channel_error=0.25, cosine=0.994, same=0.93)
-_CALLS_FOR_RANKING = 2
+# Each layer is tried on as many calls as this number of multiplications in all allows.
+_FEWEST_RANKING_CALLS, _MOST_RANKING_CALLS, _RANKING_WORK = 2, 6, 5e10
 # After this many predictions have failed to settle it, the search halves what is left.
 _MOST_PREDICTIONS = 4
 _LARGEST_HARM = 1e12
 # A cost is a fraction of all weights plus a fraction of all multiplications.
 _NEGLIGIBLE_COST, _COST_OF_A_MARGIN = 0.02, 0.1
-_AMPLE_MARGIN, _WORTH_ITS_COST = 0.4, 3
+_AMPLE_MARGIN, _WORTH_ITS_COST = 0.4, 1.5
 
 
 class _Trial(NamedTuple):
@@ -49,12 +50,14 @@ class Trials:
             agreement.add(call.method, run(call), expected)
         return agreement
 
-    def harms(self, groups: Mapping[str, Replacements]) -> dict[str, float]:
+    def harms(
+        self, groups: Mapping[str, Replacements], count: int = _FEWEST_RANKING_CALLS
+    ) -> dict[str, float]:
         """For each group, the mean squared channel error at the outputs if it alone is applied.
 
         A layer's own error would be cheaper to measure, but says little of what it does to the outputs.
         """
-        # Two calls show a group's error well enough, but all are needed to show how far each channel varies.
+        # ``count`` calls show a group's error, but all are needed to show how far each channel varies.
         spreads = Agreement()
         for call, expected in zip(self._calls, self._expected, strict=True):
             spreads.add(call.method, expected, expected)
@@ -71,7 +74,7 @@ class Trials:
                     self._simulation.start({**self._baseline, **replacements}),
                     copy.deepcopy(spreads),
                 )
-                for call, expected in pairs[:_CALLS_FOR_RANKING]:
+                for call, expected in pairs[:count]:
                     agreement.add(method, run(call), expected)
                 harms[name] += min(agreement.mean_square(), _LARGEST_HARM)
         return harms
@@ -90,10 +93,10 @@ def layers_to_keep(trials: Trials, layers: Sequence[Layer]) -> list[str]:
 
     if (excess := excess_without([])) <= 1:
         return []
-    harms, costs = (
-        trials.harms({name: as_in_xnnpack(each) for name, each in by_name.items()}),
-        _costs(by_name),
-    )
+    work = 1 + len(by_name) * sum(layer.multiplications for layer in layers)
+    count = min(max(int(_RANKING_WORK / work), _FEWEST_RANKING_CALLS), _MOST_RANKING_CALLS)
+    harms = trials.harms({name: as_in_xnnpack(each) for name, each in by_name.items()}, count)
+    costs = _costs(by_name)
     ranked = sorted(by_name, key=lambda name: -harms[name] / costs[name])
     # For each number of layers that are kept, the harm that the others do and the cost of those.
     left = [*itertools.accumulate((harms[name] for name in reversed(ranked)), initial=0.0)][::-1]

@@ -12,14 +12,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from pyjvm_torch import torch_internals
 
 MODELS = ("resnet50.ptl", "large.ptl", "shufflenet_v2_x1_0.pte")
-_SAMPLE_SECONDS = 0.02
+_SAMPLE_SECONDS = 0.05
 _ROUNDS = 3
 
 
@@ -58,25 +58,40 @@ def _work(way: str, name: str, path: str) -> None:
         optimize_for_mobile(torch_internals.trace(model, example))._save_for_lite_interpreter(path)
 
 
-def _measure(way: str, name: str) -> tuple[float, float]:
-    """Seconds and peak megabytes."""
+class Cost(NamedTuple):
+    """Of a process with its workers."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+def cost_of(*arguments: str) -> Cost:
+    """Runs Python with these arguments."""
     start, peak = time.perf_counter(), 0
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, name))
-        command = [sys.executable, "-W", "ignore", "-m", "bench.export", "--work", way, name, path]
-        # ExecuTorch's exporter looks for flatc on the path.
-        search = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        job = psutil.Popen(command, env={**os.environ, "TQDM_DISABLE": "1", "PATH": search})
-        while job.poll() is None:
-            try:
-                processes = [job, *job.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in processes))
-            except psutil.NoSuchProcess:
-                pass
-            time.sleep(_SAMPLE_SECONDS)
+    cpu: dict[int, float] = {}
+    command = [sys.executable, "-W", "ignore", *arguments]
+    # ExecuTorch's exporter looks for flatc on the path.
+    search = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    job = psutil.Popen(command, env={**os.environ, "TQDM_DISABLE": "1", "PATH": search})
+    while job.poll() is None:
+        try:
+            processes = [job, *job.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in processes))
+            cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in processes}
+        except psutil.NoSuchProcess:
+            pass
+        time.sleep(_SAMPLE_SECONDS)
     if job.returncode:
         raise subprocess.CalledProcessError(job.returncode, command)
-    return time.perf_counter() - start, peak / 1e6
+    return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e6)
+
+
+def _measure(way: str, name: str) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        cost = cost_of("-m", "bench.export", "--work", way, name, str(Path(folder, name)))
+    return cost.seconds, cost.peak_megabytes
 
 
 def main(names: list[str]) -> None:

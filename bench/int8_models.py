@@ -1,7 +1,8 @@
-"""The models on which ``int8=`` is measured, each with real inputs.
+"""The models on which ``int8=`` is measured, each with its inputs.
 
 The pictures are crops of the photos that scikit-image ships, and the texts are the paragraphs of Python's own
-documentation or reviews made from a template. The unseen inputs come from other photos and other paragraphs.
+documentation or reviews made from a template. The sounds are synthetic vowels. The unseen pictures come from
+other photos than the samples.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ SAMPLES, UNSEEN = 48, 56
 _PHOTOS = "astronaut.png chelsea.png brick.png motorcycle_left.png ihc.png coins.png hubble_deep_field.jpg"
 _OTHER_PHOTOS = "coffee.png rocket.jpg camera.png grass.png retina.jpg gravel.png clock_motion.png"
 _TOKENS = 32
+_RATE, _SECONDS = 16_000, 4
 
 
 class Case(NamedTuple):
@@ -189,4 +191,71 @@ def detector() -> Case:
     return _seeded(Detector, 1)
 
 
-CASES = {each.__name__: each for each in (resnet18, mobilenet_v3, minilm, distilbert, detector)}
+def segmenter() -> Case:
+    from torchvision.models.segmentation import lraspp_mobilenet_v3_large
+
+    return _seeded(
+        lambda: Picked(lraspp_mobilenet_v3_large(weights_backbone=None), lambda out, _: out["out"]), 1
+    )
+
+
+def dinov2() -> Case:
+    from transformers import AutoModel
+
+    model = Picked(AutoModel.from_pretrained("facebook/dinov2-small"), lambda result, _: result.pooler_output)
+    return _on_photos(model, "embedding")
+
+
+def _syllables(draw: np.random.Generator) -> Any:
+    """Vowels of a random pitch and timbre, with pauses and some hiss."""
+    time, sound = np.arange(_RATE // 4) / _RATE, []
+    for _ in range(4 * _SECONDS):
+        tones = draw.uniform(90, 260) * np.arange(1, 30)[:, None]
+        formants = draw.uniform([250, 900, 2300], [850, 2300, 3200])
+        loudness = np.exp(-(((tones - formants) / 150) ** 2)).sum(1, keepdims=True) + 0.02
+        vowel = (loudness * np.sin(2 * np.pi * tones * time * (1 + draw.uniform(-0.3, 0.3) * time))).sum(0)
+        sound.append(vowel * np.hanning(len(time)) * draw.choice([0, 0.05, 0.1, 0.2]))
+    return np.concatenate(sound) + draw.normal(0, 10 ** draw.uniform(-3.5, -2), _SECONDS * _RATE)
+
+
+def whisper() -> Case:
+    """Its encoder, cut to a few seconds of sound."""
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    encoder: Any = WhisperModel.from_pretrained("openai/whisper-tiny").encoder
+    encoder.config.max_source_positions = positions = 50 * _SECONDS
+    encoder.embed_positions = nn.Embedding.from_pretrained(encoder.embed_positions.weight[:positions].clone())  # type: ignore[no-untyped-call]
+    draw, extract = np.random.default_rng(0), WhisperFeatureExtractor(chunk_length=_SECONDS)  # type: ignore[no-untyped-call]
+    sounds = [_syllables(draw) for _ in range(SAMPLES + UNSEEN)]
+    spectra = extract(sounds, sampling_rate=_RATE, return_tensors="pt")["input_features"]
+    calls = [(each,) for each in spectra.split(1)]
+    model = Picked(encoder, lambda result, _: result.last_hidden_state).eval()
+    return Case(model, calls[:SAMPLES], calls[SAMPLES:], 2)
+
+
+CASES = {
+    each.__name__: each
+    for each in (resnet18, mobilenet_v3, minilm, distilbert, detector, whisper, segmenter, dinov2)
+}
+
+
+def agreement(case: Case, file: Callable[..., Any]) -> float:
+    """On the unseen inputs: the fraction of equal top classes, the lowest cosine, or the worst channel error.
+
+    It is worked out here from its definition, and not by the code that ``export`` uses.
+    """
+    with torch.no_grad():
+        pairs = ((file(*inputs).double(), case.model(*inputs).double()) for inputs in case.unseen)
+        if case.output == "classes":
+            return float(np.mean([got.argmax() == right.argmax() for got, right in pairs]))
+        if case.output == "embedding":
+            return min(float(torch.cosine_similarity(got, right)) for got, right in pairs)
+        moments = [
+            torch.stack([(got - right) ** 2, right, right**2])
+            .movedim(int(case.output) + 1, 1)
+            .flatten(2)
+            .mean(2)
+            for got, right in pairs
+        ]
+    error, mean, square = torch.stack(moments).mean(0)
+    return float((error / (square - mean**2)).sqrt().max())

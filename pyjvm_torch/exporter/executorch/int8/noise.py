@@ -22,8 +22,8 @@ from pyjvm_torch.values.nested import tensors_in
 # For each axis with several channels, a number for each of them. The key None stands for the whole tensor.
 ByChannel = dict[int | None, Array]
 
-# The float operators between the int8 layers round too.
-_FLOAT_ROUNDING = 1e-3
+# The float operators between the int8 layers round too, by these fractions of a channel and of the whole.
+_FLOAT_ROUNDING, _FLOAT_RESOLUTION = 1e-3, 1e-6
 
 
 class Noise:
@@ -110,7 +110,8 @@ def bounds_for(noise: ByChannel, seen: ByChannel, squares: ByChannel, count: int
         # A channel that no variant has moved may still have one value that rounds the other way.
         deviations = np.where(deviations > 0, deviations, usual / math.sqrt(values))
         # Many values may be off by twice the noise together, and a single one by six times.
-        room = deviations * (1 + 4 / math.sqrt(values)) + _FLOAT_ROUNDING * np.sqrt(squares[axis])
+        room = deviations * (1 + 4 / math.sqrt(values))
+        room += _FLOAT_ROUNDING * np.sqrt(squares[axis]) + _FLOAT_RESOLUTION * np.sqrt(squares[None])
         bounds[axis] = np.maximum(deviations, np.sqrt(seen.get(axis, 0))) + room
     return bounds
 

@@ -1,0 +1,37 @@
+"""``int8=`` on full-size models, whose files are then run on other releases and on ARM."""
+
+import pytest
+
+from bench.int8_models import CASES, agreement
+from pyjvm_torch import Module, export, verify
+from tests.exporter.helpers import need_release
+
+pytestmark = [pytest.mark.acceptance, pytest.mark.timeout(1800)]
+
+A_THIRD_OF_THE_SIZE = ("resnet18", "mobilenet_v3", "minilm", "distilbert")
+
+
+@pytest.fixture(scope="module", params=CASES)
+def exported(request, tmp_path_factory):
+    case = CASES[request.param]()
+    path = tmp_path_factory.mktemp("int8") / f"{request.param}.pte"
+    print(report := export(case.model, case.samples[0], path, int8=case.samples))
+    return case, report
+
+
+def test_the_file_agrees_with_float_on_unseen_inputs(exported):
+    case, report = exported
+    with Module.load(report.path) as file:
+        print("On unseen inputs:", found := agreement(case, file))
+    assert {"classes": found >= 0.9, "embedding": found >= 0.99}.get(case.output, found <= 0.35)
+    assert report.size < report.int8.float_size * (1 / 3 if report.path.stem in A_THIRD_OF_THE_SIZE else 1)
+
+
+@pytest.mark.parametrize("target", ["executorch:1.0.1", "executorch:1.6.0"])
+def test_the_oldest_and_the_newest_release_pass_the_golden(exported, target):
+    need_release(target)
+    verify(exported[1].path, target=target)
+
+
+def test_arm_passes_the_golden(exported):
+    verify(exported[1].path, runtime="arm64")

@@ -13,12 +13,13 @@ import torch
 
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import java_runner, typed_inputs
-from pyjvm_torch.calls.tolerance import Tolerance, by_route, rounding_remark
+from pyjvm_torch.calls.tolerance import Tolerance, by_route
 from pyjvm_torch.comparing.measures.cost import Pair, call_times
 from pyjvm_torch.comparing.measures.results import Results
 from pyjvm_torch.comparing.report.summary import percent
 from pyjvm_torch.errors import JavaError, ParityError, option
 from pyjvm_torch.golden import compare
+from pyjvm_torch.golden.allowance import allowance_remark
 from pyjvm_torch.migration import lowering
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.old_model import OldModel
@@ -88,7 +89,7 @@ class Proof:
 
     @property
     def remark(self) -> str | None:
-        return rounding_remark(rule for call in self.golden_calls for rule in call.tolerances.values())
+        return allowance_remark(self.golden_calls)
 
     @property
     def has_met_ties(self) -> bool:

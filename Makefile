@@ -49,6 +49,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.commands
 	$(BIN)/python -m bench.speed
 	$(BIN)/python -m bench.llm
+	$(BIN)/python -m bench.int8
 
 soak: $(READY)
 	$(BIN)/python -m bench.soak

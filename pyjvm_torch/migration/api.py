@@ -101,7 +101,7 @@ def migrate(
     if (app := app_targets(new, True)) and app.targets and (note := app.note_on(new_target)):
         notes.append(note)
     if proof.remark:
-        notes.append(f"In this model, {proof.remark}.")
+        notes.append(f"The model matches, but {proof.remark}.")
     if proof.has_met_ties:
         notes.append("A sort now keeps equal values in their order. The old one left them in no fixed order.")
     notes += [

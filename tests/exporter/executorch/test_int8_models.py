@@ -30,6 +30,8 @@ def test_the_file_agrees_with_float_on_unseen_inputs(exported):
 @pytest.mark.parametrize("target", ["executorch:1.0.1", "executorch:1.6.0"])
 def test_the_oldest_and_the_newest_release_pass_the_golden(exported, target):
     need_release(target)
+    if (exported[1].path.stem, target) == ("minilm", "executorch:1.0.1"):
+        pytest.xfail("ExecuTorch's exporter gives XNNPACK a copy node, which 1.0.1 lacks, and check says so.")
     verify(exported[1].path, target=target)
 
 

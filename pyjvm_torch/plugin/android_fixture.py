@@ -7,14 +7,13 @@ import contextlib
 import functools
 import os
 import shutil
-import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree import ElementTree
 
-from pyjvm_torch import jvm
+from pyjvm_torch import jvm, platforms
 from pyjvm_torch.android import apk, devices, model_calls
 from pyjvm_torch.android.building import manifest
 from pyjvm_torch.android.building.assembly import Assembly
@@ -40,6 +39,8 @@ _OPENED = (
 _JVM_OPTIONS = [
     # Gradle and Surefire run tests with assertions on, too.
     "-ea",
+    # As under Gradle. On macOS, AWT would otherwise wait for a main thread that Python holds.
+    "-Djava.awt.headless=true",
     # Android's default charset. Up to Java 17, a desktop's follows its locale.
     "-Dfile.encoding=UTF-8",
     # Tests are short, and the optimising compiler would take a third of their CPU time.
@@ -59,12 +60,8 @@ def configure_jvm(heap_megabytes: int | None) -> None:
 
 
 def properties(sdk: int, scratch: Path) -> dict[str, str]:
-    jars_folder = android.instrumented_framework(sdk).parent
     # Robolectric opens the jar by its URL without decoding that, and so misses one with a space or an accent.
-    if "%" in jars_folder.as_uri():
-        link = Path(tempfile.mkdtemp(dir=scratch), "framework")
-        link.symlink_to(jars_folder, target_is_directory=True)
-        jars_folder = link
+    jars_folder = platforms.plainly_named(android.instrumented_framework(sdk), scratch).parent
     (libraries := scratch / "lib" / "arm64").mkdir(parents=True, exist_ok=True)
     return {
         "robolectric.offline": "true",

@@ -105,6 +105,12 @@ def walk(folder: Path, wanted: Callable[[Path], bool], above: tuple[Path, ...] =
         yield from walk(inner, wanted, (*above, real))
 
 
+def relative(path: Path, folder: Path) -> Path:
+    """The way from a folder to a path. On Windows none leads to another drive, so that path is absolute."""
+    same_drive = path.absolute().drive.lower() == folder.absolute().drive.lower()
+    return Path(os.path.relpath(path, folder)) if same_drive else path.absolute()
+
+
 def members(folder: Path) -> dict[str, Path]:
     """All that lies below a folder, sorted, by its name in a zip file. The paths open at any length."""
     root = Path(platforms.long_path(folder))

@@ -264,12 +264,18 @@ def open_shared_file() -> tuple[IO[bytes], str]:
 # Processes
 
 _PR_SET_PDEATHSIG = 1
+_FIRST_EXCEPTION_CODE = 0xC0000000
 _PROCESS_DUP_HANDLE, _PROCESS_QUERY_LIMITED_INFORMATION = 0x40, 0x1000
 _DUPLICATE_SAME_ACCESS = 2
 _EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE = 9, 0x2000
 # Of Windows' JOBOBJECT_EXTENDED_LIMIT_INFORMATION, only LimitFlags is set.
 _JOB_LIMITS = struct.Struct("<16xI124x")
 _THIS_PROCESS = ctypes.c_void_p(-1)
+
+
+def is_crash(status: int) -> bool:
+    """Whether a process with this exit status was ended by a signal, or on Windows by an exception."""
+    return status < 0 or status >= _FIRST_EXCEPTION_CODE
 
 
 def die_with_parent() -> None:

@@ -6,7 +6,6 @@ import ast
 import functools
 import glob
 import importlib.metadata
-import os
 import site
 import sys
 import sysconfig
@@ -48,8 +47,7 @@ def _glob(pattern: str, folder: Path) -> list[Path]:
 
 def relative(path: Path, folder: Path) -> str:
     """As the manifest names a file, so that it holds after the project has moved."""
-    same_drive = path.drive == folder.drive
-    return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()
+    return files.relative(path, folder).as_posix()
 
 
 def local_imports(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyjvm_torch import processes
+from pyjvm_torch import platforms, processes
 from pyjvm_torch.errors import SetupError
 from pyjvm_torch.findings import FETCH_AGAIN, Finding, Refusal, load_error
 from pyjvm_torch.llm import text
@@ -102,9 +102,9 @@ def _vocabulary(tokenizer: Path, end_ids: Iterable[int], target: Target) -> Voca
             [sys.executable], "engine.llm.tokenizer:vocabulary_of", library, tokenizer, list(end_ids)
         )
     except processes.Crash as crash:
-        if crash.status > 0:
+        if not platforms.is_crash(crash.status):
             raise SetupError(f"Its library does not run: {crash}", f"Delete {library.parent}.") from None
-        cause = f"This file crashes the release's tokenizer (signal {-crash.status})."
+        cause = f"This file crashes the release's tokenizer (status {crash.status})."
         raise Refusal(str(tokenizer), [load_error("bad-tokenizer", "", cause, FETCH_AGAIN)]) from None
     return found
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyjvm_torch import files
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.files import sha256, write_atomically
 from pyjvm_torch.golden.paths import golden_path, locate
@@ -59,7 +60,7 @@ class Replies:
 
     def write(self, path: Path) -> None:
         model, tokenizer, *weights = (
-            {"path": Path(os.path.relpath(file, path.parent)).as_posix(), "sha256": digest}
+            {"path": files.relative(file, path.parent).as_posix(), "sha256": digest}
             for file, digest in zip(self.bundle.paths, self.digests, strict=True)
         )
         stored = {

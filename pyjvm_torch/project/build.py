@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pyjvm_torch import files
 from pyjvm_torch.project import multiplatform, values
 from pyjvm_torch.project.script import Statement, statements_in
 from pyjvm_torch.project.values import Evaluator, is_known
@@ -57,7 +58,7 @@ class Build:
     def file(self, name: str) -> Path:
         """A path from a script, relative to the working folder if the module's own is."""
         path = self.folder / name.replace("\0", "").replace("\\", "/")
-        return Path(os.path.normpath(path) if self.folder.is_absolute() else os.path.relpath(path))
+        return Path(os.path.normpath(path)) if self.folder.is_absolute() else files.relative(path, Path())
 
     def note_unread(self, what: str, statement: Statement) -> None:
         text = " ".join(read(statement.path).split("\n")[statement.line - 1].split())

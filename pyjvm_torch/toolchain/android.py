@@ -14,6 +14,8 @@ from pyjvm_torch.toolchain import cache, jars, javac, kotlin, libraries
 DEFAULT_SDK = 35
 AAPT2 = jars.artifacts("aapt2-linux")[0]
 
+# For each cache that lacks Google's aapt2, so that a process asks for that only once.
+_AAPT2_ON_PATH: dict[Path, Path] = {}
 _FIRST_SDK_ON_JAVA_21 = 36
 _UNSIGNED = re.compile(r"(?!META-INF/[^/]+$).*")
 _API = re.compile(
@@ -120,10 +122,12 @@ def aapt2() -> Path:
             archive.extractall(staging)
         (staging / name).chmod(0o755)
 
+    if stand_in := _AAPT2_ON_PATH.get(cache.root()):
+        return stand_in
     try:
         return cache.entry("aapt2", f"{AAPT2.version}-{system}", unpack) / name
     except SetupError as error:
         if on_path := shutil.which("aapt2"):
-            return Path(on_path)
+            return _AAPT2_ON_PATH.setdefault(cache.root(), Path(on_path))
         instead = "An app's resources need aapt2. One on PATH will do, such as that of the SDK's build-tools."
         raise SetupError(error.cause, f"{error.fix} {instead}".strip()) from None

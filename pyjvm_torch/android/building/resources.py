@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from pyjvm_torch.android.building import manifest
-from pyjvm_torch.errors import Error
+from pyjvm_torch.errors import Error, SetupError
 from pyjvm_torch.project.walk import files_in
 from pyjvm_torch.toolchain import android, cache, javac, libraries
 
@@ -186,3 +186,5 @@ def _aapt2(arguments: Sequence[str], folder: Path) -> None:
         lines = result.stderr.decode(errors="replace").splitlines()
         errors = [line for line in lines if "error" in line.lower()] or lines
         raise ResourceError("\n".join(["The app's resources do not build:", *errors[:_ERRORS_SHOWN]]))
+    if not (folder / arguments[arguments.index("-o") + 1]).exists():
+        raise SetupError(f"{android.aapt2()} gave no error, yet wrote nothing.", "Check that it runs here.")

@@ -195,20 +195,18 @@ def test_a_cache_and_an_environment_outside_the_code_page(project):
 
 
 SLOW_TEST = """
-import pathlib, time, pytest
+import pathlib, time
 
-@pytest.fixture
-def resource():
+def test_slow():
     pathlib.Path("build/started").touch()
-    yield
-    pathlib.Path("build/torn-down").touch()
-
-def test_slow(resource):
-    time.sleep(600)
+    try:
+        time.sleep(600)
+    finally:
+        pathlib.Path("build/cleaned").touch()
 """
 
 
-def test_watch_follows_edits_and_stops_a_run_with_its_teardown(project):
+def test_watch_follows_edits_and_lets_an_outdated_run_clean_up(project):
     (project / "build").mkdir()
     write(project, {"pytest.ini": "[pytest]\npyjvm_sources = src", "src/ATest.java": junit4("ATest")})
     watcher = Watcher(project)
@@ -220,7 +218,7 @@ def test_watch_follows_edits_and_stops_a_run_with_its_teardown(project):
         eventually((project / "build" / "started").exists, seconds=240)
         watcher.write("test_slow.py", "def test_quick(): pass")
         assert watcher.verdict() == "1 failed, 1 passed"
-        assert (project / "build" / "torn-down").exists()
+        assert (project / "build" / "cleaned").exists()
         watcher.until_idle()
         family = watcher.family()
     finally:

@@ -1,6 +1,7 @@
-"""Skips a test that stops at something which this environment's torch or packages do not have.
+"""Skips a test that needs something which this environment lacks.
 
-.venv has all of these, so nothing is skipped this way there. scripts/environments.py makes the others.
+A test that stops with the error for that thing is skipped by itself. One that would fail in another way says
+``@pytest.mark.needs(NAME)``. .venv lacks none of these, and scripts/environments.py makes those that do.
 """
 
 import functools
@@ -9,45 +10,42 @@ import re
 
 import pytest
 
-from pyjvm_torch import platforms
+# For each thing: the reason for a skip, and the errors with which a test meets its absence.
+THINGS = {
+    "xnnpack": (
+        "this torch has no XNNPACK",
+        r"available with XNNPACK|XNNPACK, which .* without|has no XNNPACK|no attribute \w+_clamp_prepack",
+    ),
+    "torch.backends._nnapi": ("this torch has no NNAPI converter", r"no NNAPI converter|backends\._nnapi'"),
+    "executorch": (
+        "ExecuTorch is not installed",
+        r"No module named '(executorch|torchao)|needs ExecuTorch\.|has no ExecuTorch",
+    ),
+    "pytest 9": ("pytest reads native TOML settings from version 9 on", None),
+}
 
 
 @functools.cache
-def _lacking():
-    """For each thing that is missing, the reason for the skip, and the error with which a test meets it."""
+def _lacks(name):
+    # Only now, since torch reads OMP_NUM_THREADS as it is imported.
     from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
-    from pyjvm_torch.engine.torchscript.qnnpack import has_qnnpack
 
-    def has(module):
-        return importlib.util.find_spec(module) is not None
+    known = {"xnnpack": has_xnnpack(), "pytest 9": pytest.version_tuple >= (9,)}
+    return not (known[name] if name in known else importlib.util.find_spec(name))
 
-    rows = [
-        (
-            has_xnnpack(),
-            "torch has no XNNPACK",
-            r"available with XNNPACK|XNNPACK, which .* without|has no XNNPACK",
-        ),
-        (not platforms.IS_WINDOWS, "this user may make no link", r"WinError 1314"),
-        (has_qnnpack(), "torch has no QNNPACK", r"has no QNNPACK|engine QNNPACK is not supported"),
-        (
-            has("torch.backends._nnapi"),
-            "torch has no NNAPI converter",
-            r"no NNAPI converter|backends\._nnapi'",
-        ),
-        (
-            has("executorch"),
-            "ExecuTorch is not installed",
-            r"No module named '(executorch|torchao)|needs ExecuTorch\.|has no ExecuTorch",
-        ),
-    ]
-    return {reason: re.compile(error) for is_there, reason, error in rows if not is_there}
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if _lacks(mark.args[0]):
+            pytest.skip(THINGS[mark.args[0]][0])
 
 
 def _skip_if_lacking(report):
     if report.failed:
         errors = "\n".join(line for line in report.longreprtext.splitlines() if line.startswith("E "))
-        if reason := next((reason for reason, error in _lacking().items() if error.search(errors)), None):
-            report.outcome, report.longrepr = "skipped", (report.nodeid.partition("::")[0], 1, reason)
+        for name, (reason, error) in THINGS.items():
+            if error and _lacks(name) and re.search(error, errors):
+                report.outcome, report.longrepr = "skipped", (report.nodeid.partition("::")[0], 1, reason)
     return report
 
 

@@ -136,6 +136,7 @@ def other_weights():
     return torch_internals.trace(nn.Linear(4, 2), X)
 
 
+@pytest.mark.needs("xnnpack")
 def test_the_pass_at_fault_is_found_wherever_it_comes(export, monkeypatch):
     real = optimizing.optimize
 
@@ -150,6 +151,7 @@ def test_the_pass_at_fault_is_found_wherever_it_comes(export, monkeypatch):
     assert export(nn.Linear(4, 2), (X,)).left_out == ["FUSE_ADD_RELU", "HOIST_CONV_PACKED_PARAMS"]
 
 
+@pytest.mark.needs("xnnpack")
 def test_the_whole_optimiser_is_left_out_if_no_pass_is_to_blame(export, path, monkeypatch):
     monkeypatch.setattr(optimizing, "optimize", lambda *_: other_weights())
     module = nn.Sequential(nn.Linear(4, 2))

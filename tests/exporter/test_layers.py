@@ -40,6 +40,7 @@ def with_fault(model, layer):
 
 @pytest.mark.parametrize("image", [IMAGE, torch.zeros_like(IMAGE)], ids=["a picture", "zeros"])
 @pytest.mark.parametrize("layer", ["stem", "hidden", "scale", "scores"])
+@pytest.mark.needs("xnnpack")
 def test_a_fault_of_the_optimiser_is_named_behind_argmax(layer, image, export, monkeypatch):
     model = classifier()
     faulty, optimize = with_fault(model, layer), optimizing.optimize
@@ -88,6 +89,7 @@ class Shared(nn.Module):
 
 @pytest.mark.parametrize("how", ["trace", "script"])
 @pytest.mark.parametrize("make", [lambda: classifier()[:3], Shared], ids=["plain", "a shared convolution"])
+@pytest.mark.needs("xnnpack")
 def test_batch_norm_is_folded_rightly(make, how, export, path):
     model = with_statistics(make(), 4, 3, 8, 8)
     assert not export(model, (IMAGE,), how=how).repairs
@@ -111,11 +113,13 @@ def test_a_model_that_rounds_little_gets_no_allowance(export, path):
     assert not Golden.for_model(path).calls[0].tolerances
 
 
+@pytest.mark.needs("xnnpack")
 def test_no_pass_is_dropped_over_rounding(export):
     error = refusal(export, magnifier(), (torch.rand(1, 64, 8, 8),), tolerance=Tolerance(rtol=1e-5))
     assert "only by rounding" in str(error) and "Rewrite" not in str(error)
 
 
+@pytest.mark.needs("xnnpack")
 def test_a_few_values_may_fall_either_way_at_a_threshold(export, path):
     model, image = tied(share=0.003)
     assert not export(model, (image,)).repairs

@@ -90,7 +90,13 @@ def test_without_xnnpack_the_release_optimises(target, path, monkeypatch):
     assert "optimize not run: torch" in str(export(model, (image,), path, target=target, runtime="host"))
 
 
-@pytest.mark.parametrize("runtime", ["host", pytest.param("release", marks=pytest.mark.acceptance)])
+@pytest.mark.parametrize(
+    "runtime",
+    [
+        pytest.param("host", marks=pytest.mark.needs("xnnpack")),
+        pytest.param("release", marks=pytest.mark.acceptance),
+    ],
+)
 @pytest.mark.parametrize(
     ("target", "bytecode"), [("lite:1.10.0", 7), ("lite:1.9.0", 5), ("full:1.10.0", None)]
 )

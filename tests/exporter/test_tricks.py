@@ -91,6 +91,7 @@ def test_the_report_names_a_loop_over_pieces(export):
     assert "reads a size" in note and "x.unbind(2)" in note
 
 
+@pytest.mark.needs("xnnpack")
 def test_the_report_says_where_nan_is_lost(export, path):
     model, missing = nn.Sequential(nn.Linear(4, 2), Lambda(lambda _, y: y.nan_to_num())), X[None] * torch.nan
     [note] = export(model, (X[None],), probe=False).notes

@@ -91,6 +91,7 @@ def aar_of(path, classes, *bundled):
     return path
 
 
+@pytest.mark.needs("pytest 9")
 def test_sources_and_libraries_in_every_form(tmp_path):
     project, libs = tmp_path / "python", tmp_path / "python" / "my libs"
     jar_of("Plain", libs)

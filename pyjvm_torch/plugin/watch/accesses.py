@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import tempfile
 import traceback
 
 # By name, so that a test which mocks one of these does not count our calls.
@@ -30,7 +31,8 @@ class Accesses:
         self._written: set[str] = set()
         self._listed: set[str] = set()
         libraries = (Path(os.__file__).parent, files.PACKAGE, cache.root(), *_SYSTEM_FOLDERS)
-        self._of_no_project = tuple(f"{folder}{os.sep}" for folder in libraries)
+        our_locks = str(Path(tempfile.gettempdir(), "pyjvm-torch-"))
+        self._of_no_project = (our_locks, *(f"{folder}{os.sep}" for folder in libraries))
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:

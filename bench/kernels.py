@@ -10,6 +10,7 @@ from torchvision import models
 
 from bench.timing import Row, run_groups
 from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.installation import exporter
 from scripts.executorch_sweep.running import stock
 from tests.pte.files import Function
 
@@ -39,7 +40,7 @@ MODELS = {
 
 
 def workarounds(_folder):
-    with lowering.exporter():
+    with exporter():
         from executorch.extension.pybindings import portable_lib
 
     portable_lib._unsafe_reset_threadpool(1)

@@ -18,7 +18,7 @@ import types
 import warnings
 from pathlib import Path
 
-from pyjvm_torch import platforms, processes
+from pyjvm_torch import heap, platforms, processes
 from pyjvm_torch.engine import quiet_idle_threads
 from pyjvm_torch.engine.copying import CopyingEndpoint, Tensors
 from pyjvm_torch.engine.protocol import library_for
@@ -66,11 +66,7 @@ def main(host_python: str, library_name: str, *unused: str) -> None:
         stand_in = sys.modules[f"torch.{name}"] = types.ModuleType(f"torch.{name}")
         vars(stand_in)["vmap"] = None
     shared = SharedFile()
-    # The imports make 300,000 objects that live for ever, and collecting them is a fifth of their time.
-    gc.disable()
-    endpoint = _endpoint(Family(library_name), host_python, shared)
-    gc.freeze()
-    gc.enable()
+    endpoint = heap.load_and_freeze(lambda: _endpoint(Family(library_name), host_python, shared))
     path = os.fsencode(shared.path)
     os.write(replies, _GREETING + LENGTH.pack(len(path)) + path)
     while request := os.read(0, LENGTH.size):

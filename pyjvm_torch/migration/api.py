@@ -16,7 +16,7 @@ from pyjvm_torch.calls.runners import memory_of
 from pyjvm_torch.errors import Error, UsageError, option
 from pyjvm_torch.exporter import destination
 from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile
-from pyjvm_torch.exporter.executorch.lowering import require_exporter
+from pyjvm_torch.exporter.executorch.installation import exporter_loaded, require_exporter
 from pyjvm_torch.exporter.executorch.programs import Programs
 from pyjvm_torch.findings import listing
 from pyjvm_torch.golden import Golden, Tolerance, golden_path
@@ -69,7 +69,7 @@ def migrate(
     # They start while the model is converted.
     for each in (model.target, new_target):
         jvm.start_worker(each, model.runtime)
-    with relying_on_internals(), progress.showing(new.name, "Migrating"):
+    with relying_on_internals(), exporter_loaded(), progress.showing(new.name, "Migrating"):
         wanted = _wanted(inputs, model)
         methods = Methods(
             model,

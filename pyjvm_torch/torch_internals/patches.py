@@ -59,6 +59,7 @@ class Patch(NamedTuple):
 _TORCH = ("torch", ">=2.3,<2.17")
 _TORCH_EXPORT = ("torch", ">=2.12,<2.17")
 _EXECUTORCH = ("executorch", ">=1.3.1,<1.7")
+_EXECUTORCH_FROM_1_4 = ("executorch", ">=1.4,<1.7")
 
 _ASKS = "finds code that behaves differently while it is being exported"
 IS_TRACING = Patch("torch._C:_is_tracing", _ASKS, Need.REQUIRED, _TORCH)
@@ -122,10 +123,22 @@ DECOMPOSITIONS = Patch(
     Need.SHORTCUT,
     _EXECUTORCH,
 )
+PASS_CHECK = Patch(
+    "executorch.exir.pass_manager:ExportedProgramPassManager.check",
+    "generates a graph's Python code again before each pass, only to validate it",
+    Need.SHORTCUT,
+    _EXECUTORCH_FROM_1_4,
+)
+YAML_PARSER = Patch(
+    "ruamel.yaml:YAML.load",
+    "is pure Python, and takes half of ExecuTorch's import to read its table of operators",
+    Need.SHORTCUT,
+    _EXECUTORCH,
+)
 
 
-def _idle_pass(name: str) -> Patch:
-    return Patch(f"{name}.call", "traces a graph anew that it does not change", Need.SHORTCUT, _EXECUTORCH)
+def _idle_pass(name: str, tried: tuple[str, str] = _EXECUTORCH) -> Patch:
+    return Patch(f"{name}.call", "traces a graph anew that it does not change", Need.SHORTCUT, tried)
 
 
 _XNNPACK = "executorch.backends.xnnpack._passes:"
@@ -145,6 +158,12 @@ IDLE_PASSES: dict[Patch, tuple[str, ...]] = {
     _idle_pass(f"{_XNNPACK}PReLUReshapePass"): ("prelu",),
     _idle_pass(f"{_XNNPACK}RemoveRedundantCopyPass"): ("to_copy",),
     _idle_pass("executorch.exir.passes:NormalizeTransposePass"): (" t ",),
+    _idle_pass("executorch.exir.passes:LegalizePortableDimOrderPass", _EXECUTORCH_FROM_1_4): (
+        "avg_pool",
+        "expand",
+        "mean",
+        "sum",
+    ),
 }
 
 ALL = [*(row for row in list(globals().values()) if isinstance(row, Patch)), *IDLE_PASSES]

@@ -16,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from pyjvm_torch import JavaError, Module
 from pyjvm_torch.exporter.executorch import lowering, shortcuts
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.pte import releases
 from pyjvm_torch.targets import Target
 from scripts.executorch_sweep.cases import EXAMPLE, KINDS, Case
@@ -100,7 +101,7 @@ def _stem(name: str) -> str:
 
 @functools.cache
 def _decompositions() -> Any:
-    with lowering.exporter() as exir:
+    with exporter() as exir:
         return exir.tracer._default_decomposition_table().materialize()
 
 
@@ -143,7 +144,7 @@ def lowered(cases: Sequence[Case], how: str, release: str) -> bytes:
 
 def stock(program: torch.export.ExportedProgram) -> bytes:
     program = program.run_decompositions({})
-    with lowering.exporter() as exir, shortcuts.skipping_idle_steps():
+    with exporter() as exir, shortcuts.skipping_idle_steps():
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
         settings = exir.EdgeCompileConfig(_check_ir_validity=False)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from pyjvm_torch import torch_internals
 from pyjvm_torch.comparing import compare_models
-from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.weights import weights_of
 from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.parity.layers.weights import compare_weights
@@ -52,7 +52,7 @@ def test_int8_weights_for_executorch_show_no_change_but_a_planted_one(resnet, ph
     def weights(module):
         return weights_of(torch.export.export(module, (photos[0],)))
 
-    with lowering.exporter():
+    with exporter():
         small = weights(quantized_by_pt2e(copy.deepcopy(resnet), (photos[0],), is_per_channel=True))
     drift = compare_weights(weights(resnet), small)
     assert len(drift.layers) == 21 and not drift.unmatched and drift.first is None

@@ -10,6 +10,7 @@ from torch import nn
 
 from pyjvm_torch.comparing import compare_models
 from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.weights import weights_of
 from pyjvm_torch.parity.isolation import seeded
 from pyjvm_torch.parity.layers.weights import compare_weights, sketch
@@ -71,7 +72,7 @@ def test_a_change_to_one_element_is_traced_to_its_layer(right, name, layer):
 
 
 def test_quantisation_is_no_change_and_hides_none(right):
-    with lowering.exporter():
+    with exporter():
         same, other = (
             weights(quantized(each, (X,), is_per_channel=True))
             for each in (copy.deepcopy(model()), changed("second.weight", lambda each: each[3].mul_(1.3)))
@@ -88,7 +89,7 @@ def test_half_precision_a_wrapper_and_another_architecture(right):
 
 
 def test_four_bits_by_torchao():
-    with lowering.exporter():
+    with exporter():
         from torchao.quantization import IntxWeightOnlyConfig, PerGroup, quantize_
 
         module = changed("first.weight", torch.Tensor.neg_)

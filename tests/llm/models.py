@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from torch import nn
 from torch.nn import functional
 
-from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.installation import exporter
 from tests.pte.files import saved
 
 CONTEXT, WIDTH, SIZE = 48, 16, 320
@@ -167,7 +167,7 @@ def _export(name, module, metadata, *, length=CONTEXT - 1, has_cache=True, **set
         example[1], shapes[1] = torch.arange(3), {0: shapes[0][1]}
     count = 2 if has_cache else 1
     program = torch.export.export(module, tuple(example[:count]), dynamic_shapes=shapes[:count])
-    with lowering.exporter() as exir:
+    with exporter() as exir:
         edge = exir.to_edge(program, constant_methods=metadata)
         exported = edge.to_executorch(exir.ExecutorchBackendConfig(**settings))
     weights = [saved(f"{tag}.ptd", bytes(content)) for tag, content in (exported._tensor_data or {}).items()]
@@ -212,7 +212,7 @@ def with_two_methods():
         "prefill": torch.export.export(_Cached(), (tokens, position), dynamic_shapes=shapes),
         "decode": torch.export.export(_Successor(), (tokens[:, :1].clone(), position)),
     }
-    with lowering.exporter() as exir:
+    with exporter() as exir:
         return saved("two.pte", exir.to_edge(programs, constant_methods=METADATA).to_executorch().buffer)
 
 

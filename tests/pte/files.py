@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.export import Dim
 
-from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.shortcuts import skipping_idle_steps
 
 X = torch.tensor([1.0, 2.0])
@@ -79,7 +79,7 @@ def plain():
         "recur": captured(lambda x, h: x.sin() * h, X, X),
     }
     constants = {"name": "héllo", "sizes": [3, 4], "weights": X}
-    with lowering.exporter() as exir:
+    with exporter() as exir:
         config = exir.EdgeCompileConfig(_check_ir_validity=False)
         edge = exir.to_edge(programs, constant_methods=constants, compile_config=config)
         return saved("plain.pte", edge.to_executorch().buffer)
@@ -99,7 +99,7 @@ def linear():
 @functools.cache
 def _delegated_edge():
     program = torch.export.export(nn.Sequential(linear(), Function(lambda x: x.cumsum(0))), (X,))
-    with lowering.exporter() as exir, skipping_idle_steps():
+    with exporter() as exir, skipping_idle_steps():
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
         return exir.to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
@@ -108,14 +108,14 @@ def _delegated_edge():
 @functools.cache
 def delegated():
     """``linear()`` on XNNPACK, and then ``cumsum`` on a plain kernel."""
-    with lowering.exporter():
+    with exporter():
         return saved("delegated.pte", copy.deepcopy(_delegated_edge()).to_executorch().buffer)
 
 
 @functools.cache
 def unplanned():
     """As ``delegated``, exported with ``alloc_graph_output=False``."""
-    with lowering.exporter() as exir:
+    with exporter() as exir:
         planning = exir.passes.MemoryPlanningPass(alloc_graph_output=False)
         config = exir.ExecutorchBackendConfig(memory_planning_pass=planning)
         return saved("unplanned.pte", copy.deepcopy(_delegated_edge()).to_executorch(config).buffer)
@@ -124,7 +124,7 @@ def unplanned():
 @functools.cache
 def external():
     """A layer whose weights went to a ``.ptd`` file."""
-    with lowering.exporter() as exir:
+    with exporter() as exir:
         edge = exir.to_edge(torch.export.export(linear(), (X,)))
         config = exir.ExecutorchBackendConfig(external_constants=True)
         return saved("external.pte", edge.to_executorch(config).buffer)

@@ -7,7 +7,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from pyjvm_torch import pte
-from pyjvm_torch.exporter.executorch import lowering, shortcuts
+from pyjvm_torch.exporter.executorch import shortcuts
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.targets import Family
 from scripts.executorch_sweep import records
 from tests.pte import files
@@ -43,7 +44,7 @@ def stock(functions_and_inputs, partitioners=None):
     functions, inputs = zip(*functions_and_inputs, strict=True)
     calls = files.Function(lambda *values: [f(value) for f, value in zip(functions, values, strict=True)])
     calls.layers = nn.ModuleList(each for each in functions if isinstance(each, nn.Module))
-    with lowering.exporter() as exir, shortcuts.skipping_idle_steps():
+    with exporter() as exir, shortcuts.skipping_idle_steps():
         program = captured(calls, *inputs).run_decompositions({})
         settings = exir.EdgeCompileConfig(_check_ir_validity=False)
         return exir.to_edge_transform_and_lower(program, None, partitioners, None, settings).to_executorch()

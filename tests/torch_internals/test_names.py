@@ -7,9 +7,10 @@ import pkgutil
 import sys
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from pyjvm_torch import SetupError, files, torch_internals
-from pyjvm_torch.torch_internals import names, patches
+from pyjvm_torch.torch_internals import names, patches, versions
 
 EXEMPT = ("torch_internals", "engine", "nnapi", "jvm")
 FOR_EXECUTORCH = {
@@ -54,6 +55,8 @@ def test_a_missing_name_is_a_setup_error(name, monkeypatch):
 @pytest.mark.parametrize("patch", patches.ALL, ids=lambda patch: patch.target)
 def test_a_patch_is_undone_and_a_missing_one_is_skipped_or_named(patch, monkeypatch):
     skip_without_executorch(patch.target)
+    if versions.spelt(versions.installed(patch.tried[0])) not in SpecifierSet(patch.tried[1]):
+        pytest.skip(f"the patch is for {''.join(patch.tried)}")
     original, stand_in = pkgutil.resolve_name(patch.target), lambda: None
     with patch.applied(lambda _: stand_in):
         assert pkgutil.resolve_name(patch.target) is stand_in

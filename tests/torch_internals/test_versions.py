@@ -1,5 +1,6 @@
 """An export on libraries that have changed, or that do not belong together, never blames the model."""
 
+import gc
 import pkgutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from torch.export import Dim
 from pyjvm_torch import SetupError, export, migrate, torch_internals
 from pyjvm_torch.cli import main
 from pyjvm_torch.engine.executorch import binding
+from pyjvm_torch.exporter.executorch import installation
 from pyjvm_torch.torch_internals import patches, versions
 
 X = torch.ones(2, 4)
@@ -115,3 +117,15 @@ def test_a_dynamic_export_gives_no_warning_from_our_own_code(tmp_path):
     assert [
         str(each.message) for each in caught if "pyjvm_torch" in each.filename or each.filename == __file__
     ] == []
+
+
+def test_both_parsers_read_executorchs_table_of_operators_alike():
+    text = (installation.require_exporter() / "exir/dialects/edge/edge.yaml").read_text(encoding="utf-8")
+    assert installation._parse_yaml(None, text) == pytest.importorskip("ruamel.yaml").YAML(typ="safe").load(
+        text
+    )
+
+
+def test_an_export_leaves_the_collector_as_it_was(tmp_path):
+    exported(tmp_path)
+    assert gc.isenabled() and any(each is X for each in gc.get_objects())

@@ -4,25 +4,18 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
-import importlib
-import importlib.util
-import logging
-import os
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
-from unittest import mock
 
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import TensorArgument
 from torch.fx import Node
 
-from pyjvm_torch.errors import Error, SetupError
+from pyjvm_torch.errors import Error
 from pyjvm_torch.exporter.executorch import remarks
 from pyjvm_torch.exporter.executorch.decomposing import decomposed
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.left_out import Reasons
 from pyjvm_torch.exporter.executorch.partitioning import partitioners
 from pyjvm_torch.exporter.executorch.programs import copy_of
@@ -34,7 +27,6 @@ from pyjvm_torch.exporter.executorch.workarounds import Setting, work_around
 from pyjvm_torch.findings import listing
 from pyjvm_torch.pte import Program, read_program, records, releases, rules, signatures
 from pyjvm_torch.targets import DEFAULT_EXECUTORCH_TARGET, Target
-from pyjvm_torch.torch_internals import patches, versions
 from pyjvm_torch.torch_internals.fx_graph import (
     add_named_data,
     name_of,
@@ -77,16 +69,6 @@ class Lowered(NamedTuple):
         for method in self.program.methods.values():
             counts.update(method.operators)
         return {name: count for name, count in counts.most_common() if not name.startswith(_BOOKKEEPING)}
-
-
-def require_exporter() -> Path:
-    """The folder of the ``executorch`` package."""
-    spec = importlib.util.find_spec("executorch")
-    if spec is None or not spec.submodule_search_locations:
-        raise SetupError(
-            "Writing a .pte file needs ExecuTorch.", "Run: pip install 'pyjvm-torch[executorch]'"
-        )
-    return Path(next(iter(spec.submodule_search_locations)))
 
 
 def lower(
@@ -159,28 +141,6 @@ def lower(
         content: bytes = edge.to_executorch(settings).buffer
     buffers = [name for each in state.values() for name in each.values()]
     return Lowered(content, read_program(content), buffers, list(remarks.on_repairs(repairs)), notes)
-
-
-@contextlib.contextmanager
-def exporter() -> Iterator[Any]:
-    """``executorch.exir``, ready to work outside an activated environment, and without its warnings."""
-    flatc = next(require_exporter().glob("data/bin/flatc*"), "flatc")
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.dict(os.environ, FLATC_EXECUTABLE=str(flatc)))
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        stack.callback(logging.disable, logging.root.manager.disable)
-        logging.disable(logging.WARNING)
-        try:
-            exir = importlib.import_module("executorch.exir")
-            # The second gives quantised operators the variants that the runtime has kernels for. It links to
-            # the first, and silently does nothing if that is not loaded.
-            importlib.import_module("executorch.extension.pybindings.portable_lib")
-            importlib.import_module("executorch.kernels.quantized")
-        except (ImportError, OSError) as error:
-            raise versions.incompatible(f"ExecuTorch does not load ({error})") from error
-        stack.enter_context(patches.OPERATOR_SCAN.applied(functools.cache))
-        yield exir
 
 
 def _refuse_missing_kernels(edge: Any, methods: Iterable[str], target: Target) -> None:

@@ -18,6 +18,7 @@ from pyjvm_torch.calls.runners import flat_call
 from pyjvm_torch.errors import SetupError, UsageError
 from pyjvm_torch.exporter.executorch import dimensions, lowering, notes, quantization
 from pyjvm_torch.exporter.executorch.candidate import CapturedPrograms, ProgramFile
+from pyjvm_torch.exporter.executorch.installation import exporter_loaded
 from pyjvm_torch.exporter.executorch.int8.checking import Findings
 from pyjvm_torch.exporter.executorch.int8.converted import Converted
 from pyjvm_torch.exporter.executorch.int8.quantizer import Quantizer
@@ -56,6 +57,7 @@ _RELEASE_FIX = (
 )
 
 
+@exporter_loaded()
 def build(
     job: Job,
     blank: Report,
@@ -64,7 +66,6 @@ def build(
     int8: tuple[nn.Module, Inputs, Any] | None = None,
 ) -> Built:
     """``int8`` has the module, the inputs and the samples, as the user gave them."""
-    lowering.require_exporter()
     reference = job.reference
     if isinstance(reference.source, torch.jit.ScriptModule):
         raise UsageError(

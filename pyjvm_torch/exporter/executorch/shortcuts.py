@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,9 +22,7 @@ def skipping_idle_steps() -> Iterator[None]:
         for patch, words in patches.IDLE_PASSES.items():
             stack.enter_context(patch.applied(functools.partial(_only_for, words)))
         stack.enter_context(patches.DECOMPOSITIONS.applied(_only_if_needed))
-        # Otherwise each full collection visits the million objects that the imports made.
-        gc.freeze()
-        stack.callback(gc.unfreeze)
+        stack.enter_context(patches.PASS_CHECK.applied(lambda _: lambda *_: None))
         yield
 
 

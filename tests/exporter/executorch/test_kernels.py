@@ -11,6 +11,7 @@ from torch import nn
 from pyjvm_torch import Module, pte
 from pyjvm_torch.exporter.executorch import lowering, remarks
 from pyjvm_torch.exporter.executorch.decomposing import decomposed
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.partitioning import partitioners
 from pyjvm_torch.exporter.executorch.workarounds import Setting, work_around
 from pyjvm_torch.targets import Target
@@ -64,7 +65,7 @@ def test_no_recorded_case_is_wrong_and_the_manual_has_the_counts():
 
 def worked_around(program):
     """The program as it is lowered, and what the report says of its repairs."""
-    with lowering.exporter():
+    with exporter():
         program = decomposed(program, partitioners(xnnpack=True, vulkan=False))
         repairs = work_around(program, Setting(Target.parse("executorch:1.3.1"), True))
     return program, list(remarks.on_repairs(repairs))

@@ -39,6 +39,8 @@ def test_an_unrelated_project_is_left_alone(tmp_path):
         ("pytest.ini", "pyjvm_classpath = group:name", "no group:name:version coordinate"),
         ("pytest.ini", "pyjvm_target = lite:3", "not known"),
         ("pytest.ini", "pyjvm_runtime = phone", "Use release, host"),
+        ("pytest.ini", "pyjvm_heap = 512", "Write it as in 512m"),
+        ("pytest.toml", "pyjvm_min_sdk = 99", "'99' is not an API level"),
         ("pytest.toml", "pyjvm_android_sdk = 3", "'3' is not one of the API levels"),
         ("pytest.toml", 'pyjvm_android_sdk = "new"', "'new' is not one of the API levels"),
         ("pytest.toml", 'pyjvm_sources = "src"', "expects a list"),

@@ -340,6 +340,15 @@ def test_a_conftest_that_sets_the_process_up_gets_a_fresh_one(start):
     assert watcher.verdict() == "1 failed"
 
 
+def test_another_heap_gets_a_fresh_process(start):
+    test = "from pyjvm_torch import jclass\n"
+    test += "def test_it(): assert jclass('java.lang.Runtime').getRuntime().maxMemory() > 1 << 30"
+    watcher = start({"pytest.ini": "[pytest]\npyjvm_heap = 64m", "test_it.py": test})
+    assert watcher.verdict() == "1 failed"
+    watcher.write("pytest.ini", "[pytest]\npyjvm_heap = 1g")
+    assert watcher.verdict() == "1 passed"
+
+
 def test_a_module_that_shadows_one_of_the_warm_up_is_noticed(tmp_path, monkeypatch):
     for folder in ("library", "project"):
         (tmp_path / folder).mkdir()

@@ -255,7 +255,10 @@ final class Guards {
     } else if (value.is(INVOKESTATIC, INVOKEVIRTUAL, INVOKESPECIAL)) {
       Method called = program.resolve(target);
       if (called != null && (program.isOwn(called.owner.name) || readsSdkInt(called))) {
-        steps = called.steps();
+        steps = new ArrayList<>();
+        for (Method each : program.withOverrides(called)) {
+          steps.addAll(each.steps());
+        }
         steps.removeIf(each -> !each.is(IRETURN, ARETURN));
       }
     }

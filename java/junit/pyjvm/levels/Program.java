@@ -105,6 +105,17 @@ final class Program {
         .orElse(null);
   }
 
+  /** The method, and each of the app's that overrides it. */
+  List<Method> withOverrides(Method base) {
+    List<Method> found = new ArrayList<>(List.of(base));
+    methods.stream()
+        .filter(m -> m != base && m.node.name.equals(base.node.name))
+        .filter(m -> m.node.desc.equals(base.node.desc))
+        .filter(m -> supertypes(m.owner.name).contains(base.owner.name))
+        .forEach(found::add);
+    return found;
+  }
+
   /** The app's steps that may use this member, also by way of a supertype or a subtype. */
   List<Step> usesOf(String owner, String name, String descriptor) {
     if (uses == null) {

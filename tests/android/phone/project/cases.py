@@ -25,6 +25,12 @@ def throws(text):
     return pytest.raises(jpype.JException, match=text)
 
 
+def test_kotlins_regex_is_icus(app):
+    assert jclass("phone.Words").first("café au lait", r"\w+") == "café"
+    with throws("right brace"):
+        jclass("phone.Words").first("{name}", r"\{name}")
+
+
 # The heap
 
 

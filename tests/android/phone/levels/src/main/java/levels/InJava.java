@@ -143,6 +143,23 @@ public class InJava extends Activity {
     super.onMultiWindowModeChanged(isSplit, configuration);
   }
 
+  class Base {
+    boolean wantsPath() {
+      return false;
+    }
+
+    void run() {
+      if (wantsPath()) file.toPath(); // needs 26
+    }
+  }
+
+  class Derived extends Base {
+    @Override
+    boolean wantsPath() {
+      return true;
+    }
+  }
+
   record Pair(int first, String second) {}
 
   int fineOnEveryLevel(FloatBuffer buffer, Bitmap.Config config) throws IOException {

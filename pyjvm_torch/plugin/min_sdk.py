@@ -18,6 +18,7 @@ from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.source import Source
 from pyjvm_torch.project.walk import read
 from pyjvm_torch.toolchain import api_levels, java
+from pyjvm_torch.toolchain.jars import pinned
 
 _USES_SHOWN = 10
 # These leave no trace in a class file, or none on the code that they cover.
@@ -78,16 +79,27 @@ def _uses(junit: JUnit, jars: Sequence[Path], index: Index, settings: Settings) 
         with_nio=bool(module and _has_nio(module)),
     )
     compile_sdk = (module and module.compile_sdk) or settings.android_sdk or settings.min_sdk
-    arguments = list(map(str, jars)), str(api_levels.table()), "\n".join(supplied)
-    with jvm.java_errors():
-        rows = junit.jclass("pyjvm.levels.LevelCheck").run(
-            junit.loader, *arguments, settings.min_sdk, compile_sdk
-        )
-    for class_name, file, line, owner, name, level in (map(str, row) for row in rows):
+    for class_name, file, line, owner, name, level in _run(
+        junit, jars, supplied, settings.min_sdk, compile_sdk
+    ):
         simple_name = owner.rpartition("/")[2].replace("$", ".")
         member = f"new {simple_name}" if name == "<init>" else f"{simple_name}.{name}"
         for source in classes_by_source([(class_name.replace("/", "."), file)], index.sources.values()):
             yield Use(source, int(line), member, int(level) if level else None)
+
+
+def _run(
+    junit: JUnit, jars: Sequence[Path], supplied: list[str], min_sdk: int, compile_sdk: int
+) -> list[list[str]]:
+    arguments = list(map(str, jars)), str(api_levels.table()), "\n".join(supplied), min_sdk, compile_sdk
+    with jvm.java_errors():
+        rows = junit.jclass("pyjvm.levels.LevelCheck").run(junit.loader, *arguments)
+    return [list(map(str, row)) for row in rows]
+
+
+def warm_up(junit: JUnit) -> None:
+    """Check one of our own libraries, since most of a first check's time goes into loading its code."""
+    _run(junit, pinned("asm")[-1:], [], 1, 1)
 
 
 def _desugars(module: Module) -> bool:

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pyjvm_torch import jvm, platforms
 from pyjvm_torch.android.building.compiling import practice
 from pyjvm_torch.errors import Error
-from pyjvm_torch.plugin import android_fixture
+from pyjvm_torch.plugin import android_fixture, min_sdk
 from pyjvm_torch.plugin.junit import JUnit
 from pyjvm_torch.plugin.preloading import Preloading
 from pyjvm_torch.targets import Family, Runtime, Target
@@ -58,6 +58,7 @@ class Plan(NamedTuple):
     needs: Needs
     exercise: practice.Exercise | None
     heap: int | None
+    checks_api_levels: bool
 
 
 class Services:
@@ -158,6 +159,8 @@ def prepare(plan: Plan, is_awaited: Callable[[], bool]) -> None:
         services.start_runtime()
     services.junit.warm_up()
     services.boot_android(with_activity=True)
+    if plan.checks_api_levels:
+        min_sdk.warm_up(services.junit)
     for _ in range(_PRACTICE_ROUNDS):
         if not is_awaited():
             services.exercise_compilers(plan.exercise)
@@ -172,7 +175,8 @@ def plan_after(config: pytest.Config) -> Plan | None:
     if not (hooks and hooks.project.needs):
         return None
     latest = max(hooks.project.code.exercises, key=lambda each: each.saved_at, default=None)
-    return Plan(hooks.project.needs, latest, hooks.project.settings.heap)
+    settings = hooks.project.settings
+    return Plan(hooks.project.needs, latest, settings.heap, bool(settings.min_sdk))
 
 
 def has_another_heap(config: pytest.Config, prepared: Plan | None) -> bool:

@@ -17,10 +17,13 @@ from pyjvm_torch.project.calls import CATCHES, ancestors, call_at, function_of, 
 from pyjvm_torch.project.flow import Place
 from pyjvm_torch.project.source import line_of, text_of
 
-# The exceptions whose handler catches each kind of failure.
-_ANY_LOAD = r"Throwable|(Runtime|Cpp|Executorch\w+|Illegal\w+)?Exception"
-_OPENING = rf"{_ANY_LOAD}|(IO|FileNotFound)Exception"
-_NATIVE_LIBRARY = r"Throwable|(Linkage|UnsatisfiedLink)?Error"
+# Each kind of failure, as the classes whose handler catches it.
+_ANY_EXCEPTION = frozenset({"Exception", "Throwable"})
+_UNCHECKED = _ANY_EXCEPTION | {"RuntimeException"}
+_NO_ASSET = _ANY_EXCEPTION | {"IOException", "FileNotFoundException"}
+_NO_FILE = _UNCHECKED | {"CppException", "IllegalArgumentException"}
+_BAD_MODEL = _UNCHECKED | {"CppException", "ExecutorchRuntimeException"}
+_NO_LIBRARY = frozenset({"UnsatisfiedLinkError", "LinkageError", "Error", "Throwable"})
 # Kotlin's Result runs the blocks of these after a failure.
 _ON_FAILURE = {"getOrElse", "recover", "recoverCatching", "onFailure", "fold"}
 _ASSIGNMENTS = ("assignment", "assignment_expression", "variable_declarator", "property_declaration")
@@ -98,9 +101,7 @@ class _Fallbacks:
 
     def _other_than(self, route: Place, report: Report, finding: Finding) -> Place | None:
         """A call that works, and that runs after this one has failed or in place of it."""
-        caught = (
-            _OPENING if report.asset else _NATIVE_LIBRARY if finding.code == "wrong-loader" else _ANY_LOAD
-        )
+        thrown = self._thrown(route, report, finding)
         functions = {function_of(each.node) for each in route.with_callers()}
         for other in (*self._openings, *self._routes):
             if functions.isdisjoint(function_of(each.node) for each in other.with_callers()):
@@ -111,35 +112,58 @@ class _Fallbacks:
             ):
                 continue
             is_retry = report.asset in (names or ())
-            found = _after_failure(route, other, caught, finding.fails_at == "call", is_retry)
-            found = found or (_after_failure(other, route, _OPENING, False, False) and other)
+            found = _after_failure(route, other, thrown, finding.fails_at == "call", is_retry)
+            found = found or (_after_failure(other, route, _NO_ASSET | _NO_FILE | _BAD_MODEL) and other)
             if found and other in self._working:
                 return found
         return None
+
+    def _thrown(self, route: Place, report: Report, finding: Finding) -> frozenset[str]:
+        if route in self._openings:
+            return _NO_ASSET
+        if report.asset:
+            # A library's function that copies the asset may throw either kind.
+            return _NO_FILE | _NO_ASSET if self._load_at(route).call.name == "load" else _NO_FILE
+        return (
+            _NO_LIBRARY if finding.code == "wrong-loader" else _BAD_MODEL if report.line is None else _NO_FILE
+        )
 
 
 def _is_thrown(finding: Finding) -> bool:
     return finding.severity == "error" and finding.fails_at is not None
 
 
-def _after_failure(first: Place, second: Place, caught: str, at_call: bool, is_retry: bool) -> Place | None:
+def _after_failure(
+    first: Place, second: Place, thrown: frozenset[str], at_call: bool = False, is_retry: bool = False
+) -> Place | None:
     """The call on the second route that is made once the first route has thrown."""
-    is_caught = is_called = False
+    is_caught, is_reached = False, not at_call
     for level in first.with_callers():
-        attempts = [each for each in _attempts(level.node) if each.catches(caught)]
-        tried = attempts[-1].body if attempts else function_of(level.node)
-        is_called |= bool(_CALLS_THE_MODEL.search(text_of(tried))) and not is_caught
-        attempts = attempts if is_called or not at_call else []
-        is_caught |= any(each.goes_on for each in attempts)
-        for other in second.with_callers():
-            if other.source is not level.source or function_of(other.node) != function_of(level.node):
-                continue
-            if any(handler in ancestors(other.node) for each in attempts for handler in each.handlers):
+        function, attempts, handlers = function_of(level.node), [], []
+        for attempt in _attempts(level.node):
+            # A fault that shows only in a call is met here if the body calls the model as well.
+            is_reached = is_reached or bool(_CALLS_THE_MODEL.search(text_of(attempt.body)))
+            if is_reached and (own := attempt.handling(thrown)) is not None:
+                attempts.append(attempt)
+                handlers += own
+                is_caught = is_caught or not any(_ends_with(each, "throw") for each in own)
+                thrown = _thrown_after(own, thrown)
+        is_reached = is_reached or bool(_CALLS_THE_MODEL.search(text_of(function)))
+        for other in (each for each in second.with_callers() if function_of(each.node) == function):
+            if any(each in handlers for each in ancestors(other.node)):
                 return other
             is_later = other.node.start_byte >= (attempts[0].node if attempts else level.node).end_byte
             if is_caught and is_later and (is_retry or _replaces(other.node, level.node, attempts)):
                 return other
     return None
+
+
+def _thrown_after(handlers: list[Node], thrown: frozenset[str]) -> frozenset[str]:
+    """What the code further out meets. If the handlers throw nothing, that is the load of a bad path."""
+    if not any(_ends_with(each, "throw") for each in handlers):
+        return _NO_FILE | {"NullPointerException", "IllegalStateException"}
+    made = re.findall(r"\bthrow\s+(?:new\s+)?([A-Z]\w*)\(", " ".join(map(text_of, handlers)))
+    return thrown if not made else (_ANY_EXCEPTION if made[-1] in _NO_ASSET else _UNCHECKED) | {made[-1]}
 
 
 class _Attempt:
@@ -148,14 +172,12 @@ class _Attempt:
     def __init__(self, node: Node, body: Node, handlers: list[Node]) -> None:
         self.node, self.body, self.handlers = node, body, handlers
 
-    def catches(self, names: str) -> bool:
-        heads = [text_of(each).partition("{")[0] for each in self.handlers if each.type in CATCHES]
-        return not heads or any(re.search(rf"\b({names})\b", each) for each in heads)
-
-    @property
-    def goes_on(self) -> bool:
-        """Whether the code after it runs, here or in a caller, once the body has failed."""
-        return not self.handlers or not all(_ends_with(each, "throw") for each in self.handlers)
+    def handling(self, thrown: frozenset[str]) -> list[Node] | None:
+        """The blocks that run for this failure, or None if it is not caught."""
+        if not any(each.type in CATCHES for each in self.handlers):
+            return self.handlers
+        types = ((each, re.findall(r"\w+", text_of(each).partition("{")[0])) for each in self.handlers)
+        return next(([each] for each, names in types if not thrown.isdisjoint(names)), None)
 
 
 def _attempts(node: Node) -> Iterator[_Attempt]:

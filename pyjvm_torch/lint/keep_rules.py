@@ -83,12 +83,14 @@ def _lost(app: Contents, selection: Selection, families: set[Family], files: lis
     if lost:
         wanted = " and ".join(f"`-keep class {package}.** {{ *; }}`" for package in lost)
         is_sure = not any(each.what == "rules" for module in selection.sets for each in module.unread)
+        is_sure = is_sure and not any(each.problem and each.family for each in app.aars)
         yield Finding(
             "no-keep-rules",
-            f"The build is minified, and no rule keeps {' or '.join(lost)}, which native code finds by name. "
-            f"R8 removes or renames {' and '.join(lost.values())}, among others.",
+            f"The build is minified, and no rule {'' if is_sure else 'that could be read '}keeps "
+            f"{' or '.join(lost)}, which native code finds by name. Without one, R8 removes or renames "
+            f"{' and '.join(lost.values())}, among others.",
             f"Add {wanted} to a file that proguardFiles names, or that is in src/main/keepRules.",
-            "error" if is_sure and not any(each.problem and each.family for each in app.aars) else "warning",
+            "error" if is_sure else "warning",
             "load",
         )
 

@@ -109,7 +109,9 @@ def _missing_input(
         return None
     cause = f"This gives {name} {count} of the {min(needed)} inputs that it needs."
     fix = "Pass them all. `pyjvm-torch inspect MODEL` shows how."
-    return Finding("missing-input", cause, fix, fails_at="call", method=name)
+    # A load whose names are not all known may give this call another model.
+    is_sure = all(each.is_exact for each in made.loads)
+    return Finding("missing-input", cause, fix, "error" if is_sure else "warning", "call", method=name)
 
 
 def _is_warm_up(made: _ModelCall, all_calls: list[_ModelCall]) -> bool:

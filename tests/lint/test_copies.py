@@ -59,6 +59,7 @@ NOT_COPIED = {
     "the caller is never called": java(FILE + LOAD, 'void install() { copy(this, "m.ptl"); }' + HELPER % ""),
     "another folder": kotlin(f'copy("m.ptl")\n{KT_FILE}{KT_LOAD}', KT_HELPER % ""),
     "another name": java(f'{FILE}{COPY} LiteModuleLoader.load(getFilesDir() + "/models/m.ptl");'),
+    "only created": kotlin(f"{KT_FILE}file.createNewFile()\n{KT_LOAD}"),
     "looked for in vain": kotlin(f"{KT_FILE}if (!file.exists()) return\n{KT_LOAD}"),
 }
 
@@ -77,8 +78,9 @@ def test_the_finding_names_both_places(app):
     )
 
 
-def test_a_write_to_an_unknown_path_may_be_a_download_of_it(app):
-    sources = java(FILE + LOAD + "new FileOutputStream(getIntent().getStringExtra(KEY));")
+@pytest.mark.parametrize("path", ["getIntent().getStringExtra(KEY)", "file"])
+def test_a_write_from_another_source_may_be_a_download(app, path):
+    sources = java(f"{FILE} new FileOutputStream({path}); {LOAD}")
     assert codes(app(sources)) == ["warning model-not-copied"]
 
 
@@ -149,6 +151,9 @@ SOUND = {
     ),
     "from a layout's onClick": java(FILE + LOAD, f"public void install(View v) {{ {FILE}{COPY} }}"),
     "by reference": kotlin(f"post(::install)\n{KT_FILE}{KT_LOAD}", f"fun install() {{\n{KT_FILE}{KT_COPY}}}"),
+    "as a Java resource": java(
+        f'{FILE} Files.copy(loader.getResourceAsStream("assets/m.ptl"), file.toPath()); {LOAD}'
+    ),
     "by a library": java(f'Tools.copyAsset(this, "m.ptl"); {FILE}{LOAD}'),
     "unpacked by a library": java(f"Zips.extractAll(stream, getFilesDir()); {FILE}{LOAD}"),
     "all assets": kotlin(
@@ -210,6 +215,11 @@ FALLS_BACK = {
     "in the handler": java(f"try {{ {BAD}; }} catch (Exception e) {{ {GOOD}; }}"),
     "the fault is in the handler": java(f"try {{ {GOOD}; }} catch (Exception e) {{ {BAD}; }}"),
     "a missing model": java(f"try {{ {GONE}; }} catch (IOException e) {{ {USE_HELPER} }}", HELPER % ""),
+    "wrapped on the way": java(
+        f"try {{ try {{ {GONE}; }} catch (IOException e) {{ throw new IllegalStateException(e); }} }}"
+        f"catch (IllegalStateException e) {{ {GOOD}; }}",
+        HELPER % "",
+    ),
     "one load with two names": java('try { open("gone.ptl"); } catch (Exception e) { open("m.ptl"); }', OPEN),
     "two copies and one load": java(
         'String p; try { p = copy(this, "gone.ptl"); } catch (IOException e) { p = copy(this, "m.ptl"); }'
@@ -236,6 +246,13 @@ def test_a_load_with_a_working_fallback_is_a_warning(app, sources):
 STILL_FAILS = {
     "only logged": java(f"try {{ {BAD}; }} catch (Exception e) {{ log(e); }}"),
     "another exception": java(f"try {{ {BAD}; }} catch (IOException e) {{ {GOOD}; }}"),
+    "a missing asset is checked": java(
+        f"try {{ {GONE}; }} catch (RuntimeException e) {{ {GOOD}; }}", HELPER % ""
+    ),
+    "another handler takes it": java(
+        f"try {{ {GONE}; }} catch (IOException e) {{ log(e); }} catch (Exception e) {{ {GOOD}; }}",
+        HELPER % "",
+    ),
     "an Error is no Exception": java(f"try {{ Module.load(p); }} catch (Exception e) {{ {GOOD}; }}"),
     "the fallback fails too": java(f"try {{ {BAD}; }} catch (Exception e) {{ {GONE}; }}", HELPER % ""),
     "the fallback is not copied": java(f"try {{ {BAD}; }} catch (Exception e) {{ {FILE}{LOAD} }}"),

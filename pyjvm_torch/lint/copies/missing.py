@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -9,9 +10,12 @@ from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint.copies.file_use import FileUse
 from pyjvm_torch.lint.report import Report, at
 from pyjvm_torch.project.calls import function_of
-from pyjvm_torch.project.file_paths import ANY, is_in_app_folder, is_unknown, may_be_same
+from pyjvm_torch.project.file_paths import ANY, Change, is_in_app_folder, may_be_same
 from pyjvm_torch.project.flow import Place
 from pyjvm_torch.project.source import line_of, text_of
+
+_READS_THE_APK = re.compile("[aA]sset|[rR]esource|sourceDir")
+_WRITE_NO_MODEL = ("createNewFile", "writeText", "FileWriter")
 
 
 def check(use: FileUse) -> Iterator[Report]:
@@ -26,20 +30,21 @@ def check(use: FileUse) -> Iterator[Report]:
 
 
 def _not_copied(use: FileUse, asset: str, argument: Place, paths: list[str]) -> Finding | None:
-    written = {path for each in use.writes for path in use.paths.changed_by(each)}
-    possible = [each for each in written if any(may_be_same(each, path) for path in paths)]
-    if not all(map(is_unknown, possible)) or _has_library_copier(use) or _is_optional(use, asset, argument):
+    if _has_library_copier(use) or _is_optional(use, asset, argument):
         return None
-    elsewhere = listing(each for each in written if each.endswith(f"/{PurePosixPath(paths[0]).name}"))
+    writes = (each for each in use.writes if each.call.name not in _WRITE_NO_MODEL)
+    written = [(path, each) for each in writes for path in use.paths.changed_by(each)]
+    possible = [write for path, write in written if any(may_be_same(path, each) for each in paths)]
+    elsewhere = listing(path for path, _ in written if path.endswith(f"/{PurePosixPath(paths[0]).name}"))
     # Code that opens the asset writes it somewhere, and may do so in a way that we do not know.
-    if _may_open(use, asset) and (possible or not elsewhere):
+    if any(map(_may_copy_an_asset, possible)) or (_may_open(use, asset) and (possible or not elsewhere)):
         return None
     return Finding(
         "model-not-copied",
         f"The code loads {paths[0]}, and nothing copies the asset {asset} there."
-        + (f" It writes {elsewhere} instead." if elsewhere else ""),
+        + (f" It writes {elsewhere} instead." if elsewhere and not possible else ""),
         "Copy the asset to that file before the load. An asset is not a file on the device.",
-        # A file whose path is unknown may be this one, as after a download.
+        # The code may write this file from another source, such as a download.
         "warning" if possible else "error",
         "load",
     )
@@ -55,6 +60,11 @@ def _is_optional(use: FileUse, asset: str, argument: Place) -> bool:
 
 def _has_library_copier(use: FileUse) -> bool:
     return any("asset" in each.call.name.lower() for each in use.writes)
+
+
+def _may_copy_an_asset(write: Change) -> bool:
+    """By a library, or by a way to open an asset that we do not follow."""
+    return not write.is_certain or bool(_READS_THE_APK.search(text_of(function_of(write.place.node))))
 
 
 def _may_open(use: FileUse, asset: str) -> bool:

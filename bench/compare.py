@@ -1,10 +1,12 @@
 """What ``compare``, the layer check and ``verify`` cost. Run: python -m bench.compare [GROUP...]"""
 
+import functools
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -22,7 +24,6 @@ from pyjvm_torch.mirror import set_num_threads
 from pyjvm_torch.parity.layers import compare_layers
 from pyjvm_torch.parity.noisy_runs import allow_rounding
 
-INPUTS = 1000
 # Prints the peak memory of a command and of each of its children, in kB.
 _PEAKS = """
 import pathlib, re, sys
@@ -33,37 +34,82 @@ for pid in ["self", *(pid for each in lists for pid in each.read_text().split())
 """
 
 
+class _Segmenter(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.net = torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None)
+
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        scores: torch.Tensor = self.net(picture)["out"]
+        return scores
+
+
+class _Detector(torch.nn.Module):
+    """SSDLite's raw result: 4 numbers for each anchor's box, and then its 91 logits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        net = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)
+        self.backbone, self.head = net.backbone, net.head
+
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        return torch.cat(list(self.head(list(self.backbone(picture).values())).values()), -1)
+
+
+def _detect(result: torch.Tensor) -> dict[str, torch.Tensor]:
+    scores, labels = result[0, :, 4:].softmax(1).max(1)
+    best = scores.topk(50).indices
+    boxes = torchvision.ops.box_convert(result[0, best, :4].sigmoid(), "cxcywh", "xyxy")
+    kept = torchvision.ops.batched_nms(boxes, scores[best], labels[best], 0.5)
+    return {"boxes": boxes[kept], "scores": scores[best][kept], "labels": labels[best][kept]}
+
+
 def results(folder: Path) -> Iterator[Row]:
     set_num_threads(1)
-    files = [folder / "old.ptl", folder / "new.ptl"]
-    for file in files:
-        module = torch_internals.script(torchvision.models.mobilenet_v3_small().eval())
-        optimize_for_mobile(module)._save_for_lite_interpreter(str(file))
-    (data := folder / "photos").mkdir()
     with cbook.get_sample_data("grace_hopper.jpg") as file:
         photo = Image.open(file).convert("RGB")
-    for number in range(INPUTS):
-        photo.rotate(number).resize((320, 240)).save(data / f"{number}.jpg")
+    for name, module, side, count, options in [
+        ("MobileNetV3", torchvision.models.mobilenet_v3_small(), 224, 500, {}),
+        ("SSDLite with a postprocess", _Detector(), 320, 40, {"postprocess": _detect}),
+        ("LR-ASPP's 21 scores for each pixel", _Segmenter(), 256, 40, {"class_axis": 1}),
+    ]:
+        (data := folder / name).mkdir()
+        for number in range(count):
+            photo.rotate(number).resize((320, 240)).save(data / f"{number}.jpg")
+        yield from _against_a_loop(module, data, functools.partial(_load, side=side), options)
 
-    def compare(photos: Path) -> None:
-        compare_models(*files, photos, preprocess=_load, layers=0, cost=False, progress=False)
+
+def _against_a_loop(
+    module: torch.nn.Module, data: Path, load: Callable[[Path], torch.Tensor], options: dict[str, Any]
+) -> Iterator[Row]:
+    """The new model's weights are a little off, so that every call differs."""
+    photos, files = list(data.iterdir()), [data.with_name("old.ptl"), data.with_name("new.ptl")]
+    batch, decide = torch.cat(list(map(load, photos[:4]))), options.get("postprocess", id)
+    torch.optim.swa_utils.update_bn([batch], module.requires_grad_(False))
+    for file in files:
+        optimize_for_mobile(torch.jit.trace(module.eval(), batch[:1]))._save_for_lite_interpreter(str(file))
+        for weight in module.parameters():
+            weight *= 1 + 1e-3 * torch.randn_like(weight)
+
+    def compare() -> None:
+        str(compare_models(*files, data, preprocess=load, layers=0, cost=False, progress=False, **options))
 
     def loop() -> None:
-        for picture in map(_load, data.iterdir()):
-            old(picture), new(picture)
+        with Module.load(files[0]) as old, Module.load(files[1]) as new:
+            for picture in map(load, photos):
+                decide(old(picture)), decide(new(picture))
 
-    with Module.load(files[0]) as old, Module.load(files[1]) as new:
-        yield Row(
-            f"CPU time of compare on {INPUTS:,} photos, against preprocessing and two MobileNets' calls",
-            lambda: _cpu_seconds(lambda: compare(data)),
-            lambda: _cpu_seconds(loop),
-            rounds=3,
-        )
+    yield Row(
+        f"CPU time of compare on {len(photos)} photos, against the calls and user functions: {data.name}",
+        lambda: _cpu_seconds(compare),
+        lambda: _cpu_seconds(loop),
+        rounds=3,
+    )
     process = psutil.Process()
     before = process.memory_info().rss
-    compare(data)
+    compare()
     added = (process.memory_info().rss - before) / 1e6
-    print(f"| memory that {INPUTS:,} more photos add | {added:.1f} MB | | |")
+    print(f"| memory that {len(photos)} more photos add | {added:.1f} MB | | |")
 
 
 def _cpu_seconds(work: Callable[[], None]) -> float:
@@ -77,8 +123,8 @@ def _cpu_seconds(work: Callable[[], None]) -> float:
     return used() - start
 
 
-def _load(path: Path) -> torch.Tensor:
-    pixels = np.asarray(Image.open(path).resize((224, 224), Image.BILINEAR), dtype=np.float32) / 255
+def _load(path: Path, side: int) -> torch.Tensor:
+    pixels = np.asarray(Image.open(path).resize((side, side), Image.BILINEAR), dtype=np.float32) / 255
     return torch.from_numpy(np.ascontiguousarray(pixels.transpose(2, 0, 1)[None]))
 
 

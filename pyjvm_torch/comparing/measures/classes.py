@@ -183,7 +183,12 @@ class TopClass(Reading):
         return np.column_stack([rows, np.full(len(rows), -np.inf)])[:, order]
 
     def _decide_numbers(self, rows: Array) -> Array:
-        return np.asarray(rows.argmax(axis=1))[:, None]
+        if rows.flags.c_contiguous:
+            return np.asarray(rows.argmax(axis=1))[:, None]
+        # A picture's classes lie in planes, across which argmax is several times slower than max.
+        ranks = np.arange(rows.shape[1], 0, -1, dtype=np.min_scalar_type(rows.shape[1]))
+        is_top = rows == rows.max(axis=1, keepdims=True)
+        return np.asarray(rows.shape[1] - (is_top * ranks).max(axis=1, keepdims=True))
 
     def _add_rows(self, old: Array, new: Array) -> None:
         if self._is_ranked:

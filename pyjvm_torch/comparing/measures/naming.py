@@ -18,6 +18,8 @@ def class_name(key: Any, names: Sequence[str]) -> str:
         text = "none"
     elif type(key) is int and 0 <= key < len(names):
         text = f"{names[key]} ({key})"
+    elif isinstance(key, str) and key and key == key.strip():
+        text = key
     else:
         text = f"{key:.6g}" if isinstance(key, float) else repr(key)
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."

@@ -22,6 +22,7 @@ _SLIGHT_ERROR = LARGEST_USABLE_ERROR / 10
 # A row that is this much shorter than the longest of its batch is rounding noise, and has no direction.
 _NEGLIGIBLE = 1e-6
 _MASK_FILL = 1e9
+_BLOCK = 1 << 15
 
 
 class Output:
@@ -192,16 +193,20 @@ def _cosine(old: Array | None, new: Array | None) -> float | None:
     if old.size < 2 * (rows := len(old) if old.ndim > 1 else 1) or not rows:
         return None
     old, new = old.reshape(rows, -1), new.reshape(rows, -1)
-    if not np.abs(old).max() < _MASK_FILL:
+    if not -_MASK_FILL < old.min() <= old.max() < _MASK_FILL:
         # A mask's fill that both have says nothing of their direction.
         same = (old == new) | (np.isnan(old) & np.isnan(new))
         old, new = (np.where((np.abs(old) < _MASK_FILL) | ~same, each, 0.0) for each in (old, new))
     differs = (old != new).any(axis=1)
     if not differs.any():
         return 1.0
-    old, new = old.astype(np.float64), new.astype(np.float64)
+    sums = np.zeros((3, rows))
+    # In blocks, whose copies as doubles stay in the processor's cache.
+    for start in range(0, old.shape[1], step := max(1, _BLOCK // rows)):
+        a, b = (each[:, start : start + step].astype(np.float64) for each in (old, new))
+        sums += [np.einsum("ij,ij->i", *pair) for pair in ((a, a), (b, b), (a, b))]
     with np.errstate(all="ignore"):
-        lengths = np.sqrt([np.einsum("ij,ij->i", each, each) for each in (old, new)])
-        cosines = np.einsum("ij,ij->i", old, new) / lengths[0] / lengths[1]
+        lengths = np.sqrt(sums[:2])
+        cosines = sums[2] / lengths[0] / lengths[1]
         is_noise = lengths.max(axis=0) < _NEGLIGIBLE * lengths[0].max()
     return float(np.where(np.isfinite(cosines), cosines, 0)[differs & ~is_noise].min(initial=1))

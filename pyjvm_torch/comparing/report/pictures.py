@@ -61,9 +61,7 @@ def _boxes(matched: Matched, scale: Any, class_names: Sequence[str]) -> list[Box
             np.nan_to_num(found.boxes * scale).clip(0, 100).tolist()
         ):
             label, score = found.labels[at], found.scores[at]
-            name = (
-                "" if label is None else label if isinstance(label, str) else class_name(label, class_names)
-            )
+            name = "" if label is None else class_name(label, class_names)
             caption = name if score is None else f"{name} {score:.2f}".strip()
             place = left, top, max(right - left, 0), max(bottom - top, 0)
             boxes.append(Box(place, model, at in kept, caption))

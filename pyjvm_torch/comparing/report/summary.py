@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tqdm import tqdm
@@ -174,7 +174,8 @@ def class_table(report: Measurements, count: int) -> list[list[str]]:
         if not decided.output or decided.output.is_judged_by_class or not decided.output.is_guess
         for each in decided.agreement.by_class.changed()[:count]
     ]
-    return [["of", "class", "kept", "lost", "new"], *rows[:_MOST_OUTPUTS]]
+    table = [["in", "class", "kept", "lost", "new"], *rows[:_MOST_OUTPUTS]]
+    return table if len(report.decided) > 1 else [row[1:] for row in table]
 
 
 def change_table(decided: Decided) -> list[list[str]]:
@@ -227,8 +228,14 @@ def _results(report: Measurements) -> Section:
         ],
         "largest error": [f"{each.largest_error:.3g}" for each in outputs],
     }
-    filled = [[heading, *cells] for heading, cells in columns.items() if set(cells) - {"-"}]
-    return Section("Results", sentences, list(zip(*filled, strict=True)))
+    return Section("Results", sentences, _table(columns))
+
+
+def _table(columns: Mapping[str, Sequence[str]]) -> list[Sequence[str]]:
+    """Without the columns that have nothing to say."""
+    return list(
+        zip(*([heading, *cells] for heading, cells in columns.items() if {*cells} - {"-"}), strict=True)
+    )
 
 
 def _of_decisions(decisions: Decisions) -> Iterator[str]:
@@ -267,12 +274,18 @@ def _count(share: Share) -> str:
     return f"{share.part:,.0f} of {share.whole:,}" if share.whole else "-"
 
 
-def _worst(report: Measurements) -> list[list[str]]:
-    rows = [
-        [case.name, place, f"{case.largest_error:.3g}" if case.largest_error else "-", change or "-"]
-        for case, place, change in worst_cases(report, _SHOWN)
-    ]
-    return [["input", "in", "largest error", "change"], *rows]
+def _worst(report: Measurements) -> list[Sequence[str]]:
+    worst = worst_cases(report, _SHOWN)
+    return _table(
+        {
+            "input": [each.case.name for each in worst],
+            "in": [each.place for each in worst],
+            "largest error": [
+                f"{each.case.largest_error:.3g}" if each.case.largest_error else "-" for each in worst
+            ],
+            "change": [each.change or "-" for each in worst],
+        }
+    )
 
 
 def _layers(report: Measurements) -> Section:

@@ -51,7 +51,7 @@ class Channel:
         if self.became_nan:
             return f"{self.name} has NaN or infinity in place of finite values"
         if self.became_constant is not None:
-            return f"{self.name} used to vary and is now always {self.became_constant:.4g}"
+            return f"{self.name} used to vary and is now always {self.became_constant + 0:.4g}"
         return f"{self.name} has an error of {self.error:.2g}"
 
 

@@ -10,7 +10,6 @@ from torch import nn
 from pyjvm_torch.parity.isolation import isolated, seeded
 from tests.comparing.support import results_of
 from tests.comparing.test_resnet import photos, resnet  # noqa: F401
-from tests.parity.layers.models import quantized
 
 pytestmark = pytest.mark.acceptance
 
@@ -52,21 +51,28 @@ def test_a_retrained_network_without_a_digit_fails(digits, digit):
     assert report.failures[0].startswith(f"In result, class {digit} is lost")
 
 
+def with_int8_weights(model):
+    small = copy.deepcopy(model)
+    for layer in (each for each in small.modules() if isinstance(each, (nn.Linear, nn.Conv2d))):
+        rows = layer.weight.data.flatten(1)
+        step = rows.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+        layer.weight.data = ((rows / step).round() * step).view_as(layer.weight)
+    return small
+
+
 def test_resnet_in_int8_passes_and_with_shifted_classes_fails(resnet, photos):  # noqa: F811
     with isolated():
-        small = quantized(resnet, photos[::8])
-        results = [(resnet(x), small(x)) for x in photos]
+        small = with_int8_weights(resnet)
+        logits = [torch.cat([resnet(x), small(x)]) for x in photos]
 
     def failures(old, new, **options):
-        data = [torch.cat(pair) for pair in results]
-        return results_of(lambda pair: old(pair[:1]), lambda pair: new(pair[1:]), data, **options).failures
+        return results_of(lambda both: old(both[:1]), lambda both: new(both[1:]), logits, **options).failures
 
-    def probabilities(logits):
-        return logits.softmax(1)
+    def probabilities(x):
+        return x.softmax(1)
 
-    assert failures(torch.clone, torch.clone, min_cosine=0.99) == []
-    assert failures(torch.clone, torch.clone, min_agreement=0.7, class_axis=1) == []
-    assert failures(probabilities, lambda x: (255 * probabilities(x)).round() / 255, min_agreement=0.7) == []
+    assert failures(torch.clone, torch.clone, min_cosine=0.99, min_agreement=0.8) == []
+    assert failures(probabilities, lambda x: (255 * probabilities(x)).round() / 255, min_agreement=0.8) == []
     assert "lost" in failures(torch.clone, lambda x: x.roll(1, 1))[0]
 
 
@@ -76,10 +82,7 @@ def test_minilm_in_int8_passes_and_with_a_dead_dimension_fails():
         transformers.AutoTokenizer.from_pretrained(name),
         transformers.AutoModel.from_pretrained(name),
     )
-    small = copy.deepcopy(model)
-    for layer in (each for each in small.modules() if isinstance(each, nn.Linear)):
-        step = layer.weight.data.abs().amax(1, keepdim=True) / 127
-        layer.weight.data = (layer.weight.data / step).round() * step
+    small = with_int8_weights(model)
     texts = itertools.product(
         ["The cat", "My doctor", "A train", "Inflation", "The compiler", "Our team"],
         ["is late.", "ate the fish.", "won the final.", "rose sharply.", "crashed again.", "needs rest."],

@@ -14,7 +14,7 @@ from pyjvm_torch.exporter.executorch.lowering import Lowered, MissingKernel, low
 from pyjvm_torch.findings import listing
 from pyjvm_torch.migration.conversion import Converted
 from pyjvm_torch.migration.graph.places import layer_of, source_of
-from pyjvm_torch.migration.refusal import Unconvertible, first_sentence
+from pyjvm_torch.migration.refusal import Unconvertible, dynamic_option, first_sentence
 from pyjvm_torch.pte import check_program
 from pyjvm_torch.targets import Target
 from pyjvm_torch.torch_internals.fx_graph import (
@@ -48,6 +48,11 @@ def lowered(
         method = " or ".join(programs)
         refusal = _refusal(error, target, (nodes or {}).get(method, ()))
         refusal.method = method
+        if not refusal.operator and any(each.range_constraints for each in programs.values()):
+            refusal.advice = (
+                f"If the model branches on a size, leave that size out of {dynamic_option()}, and resize or "
+                "pad the input in the app. Otherwise, export from the model's source."
+            )
         raise refusal from error
     for finding in check_program(result.program, target):
         if finding.severity == "error":

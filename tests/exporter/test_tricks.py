@@ -47,6 +47,11 @@ FREEZES_A_FORM = {
     "a loop over split": (lambda _, x: sum(torch.split(x, 2, dim=-1)), OTHER_SIZE),
     "fewer chunks than asked for": (lambda _, x: torch.chunk(x, chunks=2)[-1] + 0, OTHER_SIZE),
     "as many pieces as rows": (lambda _, x: sum(x.tensor_split(x.size(2), 2)), OTHER_SIZE),
+    "a test of a size's type": (
+        lambda _, x: x[..., : x.size(3) // 2 if isinstance(x.size(3), int) else 2] + 0,
+        OTHER_SIZE,
+    ),
+    "a size in a set": (lambda _, x: x * (2 if x.size(2) in {7, 8} else 3), OTHER_SIZE),
     "an element's size": (lambda _, x: x / x.element_size(), IMAGE.byte()),
     "a rank": (lambda _, x: (x[None] if x.dim() == 3 else x).sum(1), IMAGE[0]),
     "the length of a shape": (lambda _, x: (x[None] if len(x.shape) == 3 else x).sum(1), IMAGE[0]),
@@ -72,7 +77,18 @@ def in_named_pieces(_, x):
     return (first * second + one - other).sum() + (left * right).sum()
 
 
+def padded_and_cropped(_, x):
+    width = given = x.size(3)
+    half = other_half = given // 2
+    width += -width % 3
+    width *= 2
+    half //= 2
+    other_half /= 2
+    return F.pad(x, (0, width - given)).flip(3).cumsum(3)[..., -given:] * half * other_half * width
+
+
 FOLLOWS_SIZES = {
+    "arithmetic in place": padded_and_cropped,
     "torch.numel": lambda _, x: x.sum() / torch.numel(x) + torch.numel(input=x),
     "pieces with names": in_named_pieces,
     "chunks": lambda _, x: sum(x.chunk(2, -1)),
@@ -82,8 +98,29 @@ FOLLOWS_SIZES = {
 
 @pytest.mark.parametrize("function", FOLLOWS_SIZES.values(), ids=FOLLOWS_SIZES)
 def test_a_trace_that_follows_sizes_gets_no_guard(function, export, path):
-    assert not export(Lambda(function), (IMAGE,), probe=False).notes
+    assert "reads a size" not in str(export(Lambda(function), (IMAGE,)))
     torch.testing.assert_close(run_file(path, OTHER_SIZE), function(None, OTHER_SIZE))
+
+
+class TwoMethods(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = Lambda(lambda _, x: x * (2 if x.size(0) in {7, 8} else 3))
+
+    def other(self, x):
+        return x.view(x.size(0), 1)
+
+    def forward(self, x):
+        return self.inner(x["values"] + 1)
+
+
+def test_only_the_method_that_froze_a_size_unseen_gets_a_guard(export, path):
+    export(TwoMethods(), {"other": (X,), "forward": [({"values": X},), ({"values": X[:2]},)]})
+    with Module.load(path, runtime="host") as file:
+        assert torch.equal(file({"values": X[2:]}), (X[2:] + 1) * 3)
+        file.run_method("other", X.repeat(2))
+        with pytest.raises(JavaError, match="another size"):
+            file({"values": X.repeat(2)})
 
 
 def test_the_report_names_a_loop_over_pieces(export):

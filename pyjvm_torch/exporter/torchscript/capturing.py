@@ -14,9 +14,10 @@ from torch import nn
 from torch.jit import ScriptModule
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.engine.torchscript.state import quantized_engine
+from pyjvm_torch.engine.torchscript.state import PHONE_ENGINE, quantized_engine
 from pyjvm_torch.errors import Error, ParityError, UsageError
 from pyjvm_torch.exporter.torchscript.names import refuse_beyond_ascii
+from pyjvm_torch.exporter.torchscript.other_sizes import Dimension, frozen_dimensions
 from pyjvm_torch.exporter.torchscript.rewriting.numbers import restore_numbers
 from pyjvm_torch.parity.contents import leaves, own_functions
 from pyjvm_torch.parity.eager import Eager
@@ -84,7 +85,16 @@ def capture(reference: Eager, calls: Sequence[Call], way: str, guarded: bool = F
 
     def trace(inputs: Mapping[str, tuple[Any, ...]]) -> ScriptModule:
         with duplicate() as made:
-            return _trace(made, inputs, reference, calls, guards)
+            return _trace(made, inputs, reference, calls, guards, frozen)
+
+    def trace_for_all_calls() -> ScriptModule:
+        traced = trace(first_inputs)
+        if guards and guards.lines and (others := _of_other_sizes(calls)):
+            # Those calls are checked against eager, so the guards must let them through.
+            for call in others:
+                trace({call.method: call.inputs})
+            traced = trace(first_inputs)
+        return traced
 
     refuse_beyond_ascii(dict(module.named_modules()))
     first_inputs: dict[str, tuple[Any, ...]] = {}
@@ -99,12 +109,15 @@ def capture(reference: Eager, calls: Sequence[Call], way: str, guarded: bool = F
             _check_types_are_declared(scripted, first_inputs)
             return Captured(scripted, way)
         guards = Guards() if guarded else None
-        traced = trace(first_inputs)
-        if guards and guards.lines and (others := _of_other_sizes(calls)):
-            # Those calls are checked against eager, so the guards must let them through.
-            for call in others:
-                trace({call.method: call.inputs})
-            traced = trace(first_inputs)
+        frozen: dict[str, list[Dimension]] = {}
+        traced = trace_for_all_calls()
+        if guards and guards.reads_sizes and any(call.probe for call in calls):
+            in_place = not reference.has_state and engine_for_saving(module) == PHONE_ENGINE
+            for method, inputs in first_inputs.items():
+                frozen[method] = frozen_dimensions(reference, traced, Call(method, inputs), in_place)
+        if any(frozen.values()):
+            guards = Guards()
+            traced = trace_for_all_calls()
         return Captured(traced, way, guards)
     except Error:
         raise
@@ -220,6 +233,7 @@ def _trace(
     reference: Eager,
     calls: Sequence[Call],
     guards: Guards | None,
+    frozen: Mapping[str, list[Dimension]],
 ) -> ScriptModule:
     reference.refuse_lost_state(calls, "a trace", _STATE_FIX)
     tensors = tensors_of(leaves(module))
@@ -231,7 +245,12 @@ def _trace(
     to_trace = {name: copied(given) for name, given in inputs.items() if name not in exported}
     if guards:
         guards.start_trace()
-    with warnings.catch_warnings(), EscapeWatch(constants, guards) as watch:
+    to_guard = [
+        (tensors_in(given)[route], index)
+        for name, given in to_trace.items()
+        for route, index in frozen.get(name, ())
+    ]
+    with warnings.catch_warnings(), EscapeWatch(constants, guards, to_guard) as watch:
         warnings.simplefilter("ignore", TracerWarning)
         traced: ScriptModule = trace_module(module, to_trace, check_trace=False, strict=False)
     for name in to_trace:

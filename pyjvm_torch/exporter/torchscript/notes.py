@@ -10,7 +10,7 @@ import torch
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.tolerance import EXACT
 from pyjvm_torch.exporter.torchscript.capturing import Captured
-from pyjvm_torch.findings import and_more, listing
+from pyjvm_torch.findings import and_more
 from pyjvm_torch.golden.comparison import compare, path_of
 from pyjvm_torch.ptl import Model, check_model
 from pyjvm_torch.targets import Target
@@ -72,7 +72,7 @@ def _on_nan(model: Model, calls: list[Call]) -> list[str]:
         if looks_for_nan
         else "Replace missing values before the call."
     )
-    return [f"On a phone, {listing(kinds)} can turn NaN into another value. {fix}"]
+    return [f"On a phone, {' and '.join(sorted(set(kinds)))} can turn NaN into another value. {fix}"]
 
 
 def on_layout(calls: list[Call], results: list[Any]) -> list[str]:

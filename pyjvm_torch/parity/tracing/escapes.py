@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -60,6 +60,10 @@ _reads_only_sizes = _names(
     "new(_zeros|_ones|_empty|_full)?",
 )
 _gives_sizes_as_python_values = _names("stride|nbytes|is_same_size|storage_offset")
+_gives_numbers = _names("size|shape|numel|nelement")
+_ARITHMETIC = "add|sub|mul|div|truediv|floordiv|floor_divide|mod|remainder|pow|[lr]shift|and|or|xor|neg|abs"
+_is_arithmetic = _names(f"(__r?)?({_ARITHMETIC})(__)?")
+_AUGMENTED_ASSIGNMENT = re.compile(f"__i({_ARITHMETIC})__|({_ARITHMETIC})_").fullmatch
 _is_told_its_count = _names("chunk|tensor_split|[hvd]split")
 _ignores_values_of_others = _names("to|result_type|is_same_size", "(type|view|reshape|expand)_as")
 _is_random = _names(".*(rand|bernoulli|multinomial|poisson).*", "(normal|uniform|exponential)_?")
@@ -90,8 +94,17 @@ class _Operation(NamedTuple):
 class EscapeWatch(TorchFunctionMode):
     """Active around ``torch.jit.trace``. ``escapes`` then names each line at fault."""
 
-    def __init__(self, constants: Iterable[torch.Tensor], guards: Guards | None) -> None:
+    def __init__(
+        self,
+        constants: Iterable[torch.Tensor],
+        guards: Guards | None,
+        frozen: Iterable[tuple[torch.Tensor, int]] = (),
+    ) -> None:
+        """``frozen`` has dimensions of the inputs that get a guard whatever the code does with them."""
         super().__init__()
+        self._unguarded = list(frozen)
+        # The tensors that are Python numbers in eager: sizes, and what is computed from them alone.
+        self._numbers = WeakIdKeyDictionary()
         self.escapes: list[str] = []
         # The lines that turn sizes into Python values, with the sizes that each has read.
         self.frozen_sizes: dict[str, set[int]] = {}
@@ -120,6 +133,12 @@ class EscapeWatch(TorchFunctionMode):
         if name in _TRACED_FORMS and len(args) == 1:
             func = _TRACED_FORMS[name]
             name = name_of(func)
+        elif (found := _AUGMENTED_ASSIGNMENT(name)) and args[0] in self._numbers:
+            # After ``old = size; size += 1``, eager still has the old number.
+            name = found[1] or found[2]
+            func = getattr(torch.Tensor, f"__{name}__", None) or getattr(torch.Tensor, name)
+        if _gives_numbers(name) and not _is_called_by_a_library():
+            self._note_reading_of_sizes()
         operation = self._operation(name, args, kwargs)
         self._note_python_values(operation)
         self._note_count_of_pieces(operation, kwargs)
@@ -138,6 +157,11 @@ class EscapeWatch(TorchFunctionMode):
         elif subject is not None and subject._version != version and operation.varying_others:
             self._writes.append((subject, users_frame()))
         self._classify(subject if name == "__setitem__" else result, operation)
+        if _gives_numbers(name) or (
+            _is_arithmetic(name) and all(map(self._numbers.get, operands_of(args, kwargs)))
+        ):
+            for tensor in tensors_in(result).values():
+                self._numbers[tensor] = True
         if self._guards and operation.varying and not _reads_only_sizes(name) and is_inside_try():
             for tensor in tensors_in(result).values():
                 keep_computing(tensor)
@@ -152,6 +176,17 @@ class EscapeWatch(TorchFunctionMode):
             from_inputs=[each for each in operands if self.is_varying(each) or each in self._from_sizes],
             sized_by_values=any(map(self._is_sized_by_values, operands)),
         )
+
+    def _note_reading_of_sizes(self) -> None:
+        if self._guards:
+            self._guards.reads_sizes = True
+            waiting, self._unguarded = self._unguarded, []
+            for tensor, dimension in waiting:
+                # To the trace of one method, the inputs of another are constants.
+                if get_value_trace(tensor).node().kind() == "prim::Constant":
+                    self._unguarded.append((tensor, dimension))
+                else:
+                    self._guards.add("size", cast(torch.Tensor, tensor.size(dimension)), users_frame())
 
     def _note_python_values(self, operation: _Operation) -> None:
         name, args, varying, from_inputs, sized_by_values = operation

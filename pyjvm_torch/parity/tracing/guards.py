@@ -20,6 +20,8 @@ from pyjvm_torch.torch_internals import get_tracing_state, is_dispatch_key_exclu
 
 Aspect = Literal["size", "rank", "dtype"]
 
+TRACED_WITH = "This model was traced with"
+
 
 class Guards:
     """May serve several traces. The last one then accepts what any of them has seen."""
@@ -27,6 +29,8 @@ class Guards:
     def __init__(self) -> None:
         # The source lines that froze each aspect.
         self.lines: dict[Aspect, dict[str, None]] = {}
+        # Whether the model's own code has read a size, though it may only have passed it to an operator.
+        self.reads_sizes = False
         self._seen: dict[tuple[str, int], list[Any]] = {}
         self._visits: collections.Counter[str] = collections.Counter()
         self._waiting: list[tuple[Aspect, torch.Tensor, FrameSummary]] = []
@@ -56,7 +60,7 @@ class Guards:
             allowed.append(tensor.dim() if aspect == "rank" else _sample(aspect, tensor))
             require = _requirement(aspect)
         message = (
-            f"This model was traced with inputs of another {aspect}, and would give wrong results for these. "
+            f"{TRACED_WITH} inputs of another {aspect}, and would give wrong results for these. "
             f"The {aspect} is fixed by {line}"
         )
         # TorchScript's source form holds only ASCII.
@@ -87,7 +91,7 @@ def require_keys(graph: Any, calls: Sequence[tuple[Any, ...]]) -> None:
         if argument.type().kind() == "DictType":
             graph.setInsertPoint(next(iter(graph.nodes()), graph.return_node()))
             counts = sorted({len(inputs[index]) for inputs in calls if index < len(inputs)})
-            message = f"This model was traced with the keys {list(calls[0][index])!a}, and takes no others."
+            message = f"{TRACED_WITH} the keys {list(calls[0][index])!a}, and takes no others."
             operands = [graph.insert("aten::len", [argument]), *map(graph.insertConstant, (counts, message))]
             graph.insertGraph(script(_require_count).graph, operands)
             graph.setInsertPoint(graph.return_node())

@@ -23,6 +23,8 @@ _WAYS = {
 _LITTLE_GAIN = 0.8
 # Two timings of one file differ by less than this.
 _SLOWER = 1.15
+# In seconds. A shorter call is mostly the way to the runtime and back.
+_SHORTEST_CALL = 1e-3
 
 
 class Stage(NamedTuple):
@@ -51,6 +53,8 @@ class Int8:
     float_size: int
     call_seconds: float = 0.0
     float_call_seconds: float = 0.0
+    # False if the machine was so busy that the times say little.
+    is_timing_steady: bool = True
     # How many samples judged the file. The search used none of them.
     samples: int = 0
     # The worst of all outputs: the channel error, the fraction of top classes or integers that stayed the
@@ -68,19 +72,23 @@ class Int8:
             why = "it hurts every layer" if self.float_layers else "no layer can use it"
             return f"int8 gains nothing, since {why}, and so this is the float file"
         size, time = self.size / self.float_size, self.call_seconds / self.float_call_seconds
-        if min(size, time) > _LITTLE_GAIN:
-            return (
-                f"int8 gains next to nothing, with {size:.2f}x the float file's size and {time:.2f}x its time"
-            )
-        return f"it takes {time:.2f}x the float file's time on this desktop" if time > _SLOWER else None
+        if size > _LITTLE_GAIN and (time > _LITTLE_GAIN or not self.is_timing_steady):
+            return f"int8 gains next to nothing, since the file {self._ratios}"
+        is_slower = self.is_timing_steady and time > _SLOWER and self.call_seconds > _SHORTEST_CALL
+        return f"it takes {time:.2f}x the float file's time on this desktop" if is_slower else None
+
+    @property
+    def _ratios(self) -> str:
+        size, time = self.size / self.float_size, self.call_seconds / self.float_call_seconds
+        timing = (
+            f"takes {time:.2f}x the time" if self.is_timing_steady else "its time varied too much to compare"
+        )
+        return f"has {size:.2f}x the size and {timing}"
 
     def lines(self) -> Iterator[str]:
         if self.layers:
-            yield (
-                f"float    {_bytes(self.float_size)} and {milliseconds(self.float_call_seconds)}, so the "
-                f"file has {self.size / self.float_size:.2f}x the size and takes "
-                f"{self.call_seconds / self.float_call_seconds:.2f}x the time"
-            )
+            time = milliseconds(self.float_call_seconds)
+            yield f"float    {_bytes(self.float_size)} and {time}, so the file {self._ratios}"
         kept = f"; left in float: {', '.join(self.float_layers)}" if self.float_layers else ""
         yield f"int8     {self.layers} of {self.layers + len(self.float_layers)} layers{kept}"
         for name, text in self.agreement.items():

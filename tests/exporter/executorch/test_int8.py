@@ -206,7 +206,7 @@ PICTURE = pictures(1)[0]
         ),
         (
             {"int8": [(each, 3) for each in pictures(32)]},
-            "sample . of int8=.* passes other arguments|sample .. ",
+            "sample \\d+ of int8=. passes other arguments",
         ),
         ({"int8": ["cat.jpg"]}, "Sample 1 of int8= is no call"),
         ({"int8": True}, "takes samples of real inputs, and got bool"),

@@ -46,7 +46,7 @@ def test_scores_that_share_a_scale_with_pixels_are_refused_from_the_graph(tmp_pa
 def test_unbounded_values_that_span_less_than_a_step_are_refused(tmp_path):
     head = Head(lambda scores: scores * 0.1)
     with pytest.raises(
-        ParityError, match=r"(?s)is dead: in result, channel 4 of axis 1.*span only 0\.\d+ steps"
+        ParityError, match=r"(?s)is dead: in result, channel 4 of axis 1.*span only 0\.\d+, and"
     ):
         exported(tmp_path, head, torch.randn(16, 1, 3, 8, 8), probe=False)
 

@@ -29,7 +29,9 @@ class Goal(NamedTuple):
 GOAL = Goal(channel_error=0.35, cosine=0.99, same=0.9)
 # Usable models have scored up to 0.54, and dead or collapsed ones 1 or more.
 COLLAPSED = 0.75
-_COLLAPSED_SAME = 0.5
+_COLLAPSED_SAME, _COLLAPSED_VALUE = 0.5, 0.25
+# One integer may lose this many times the fraction that all may lose together.
+_ROOM_FOR_ONE_VALUE = 3
 _NARROWEST_EMBEDDING = 32
 # An integer value that is rarer than this may vanish by chance.
 _RAREST_VALUE, _MOST_VALUES = 1e-3, 1000
@@ -57,8 +59,9 @@ class OutputAgreement:
         self._is_float, self._width = True, 0
         self._compared, self._same, self._peaked = 0, 0, 0
         self._lowest_cosine, self._has_unit_rows = 1.0, True
-        self._expected_counts: collections.Counter[int] = collections.Counter()
-        self._seen: set[int] = set()
+        # For each integer: in how many places either result has it, and in how many both do.
+        self._places: collections.Counter[int] = collections.Counter()
+        self._same_places: collections.Counter[int] = collections.Counter()
 
     def add(self, actual: Tensor, expected: Tensor) -> None:
         self._is_float = expected.is_floating_point()
@@ -115,8 +118,11 @@ class OutputAgreement:
         if (cosine := self.lowest_cosine) is not None:
             text = f"the lowest cosine is {math.floor(cosine * 1e4) / 1e4:g}"
             yield Finding(text, math.sqrt(max(1 - cosine, 0) / (1 - goal.cosine)))
-        if lost := self._lost_values():
-            yield Finding(f"the value {lost[0]} no longer appears", 1 / goal.channel_error, True)
+        if worst_value := self._worst_value():
+            kept, value = worst_value
+            text = f"the value {value} is in {kept:.0%} of the same places"
+            excess = round((1 - kept) / (_ROOM_FOR_ONE_VALUE * (1 - goal.same)), 6)
+            yield Finding(text, excess, kept < _COLLAPSED_VALUE)
 
     def _add_rows(self, actual: Tensor, expected: Tensor) -> None:
         self._width = expected.size(1)
@@ -134,19 +140,19 @@ class OutputAgreement:
     def _add_integers(self, actual: Tensor, expected: Tensor) -> None:
         self._compared += expected.numel()
         self._same += int((actual == expected).sum())
-        if len(self._expected_counts) <= _MOST_VALUES:
-            values, counts = expected.long().unique(return_counts=True)
-            self._expected_counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
-            self._seen.update(actual.long().unique().tolist())
+        if len(self._places) <= _MOST_VALUES:
+            same = _counts(expected[actual == expected])
+            self._same_places += same
+            self._places += _counts(expected) + _counts(actual) - same
 
-    def _lost_values(self) -> list[int]:
-        """A mask that is mostly background agrees with one that is all background."""
+    def _worst_value(self) -> tuple[float, int] | None:
+        """The integer whose places in the two results overlap least, after that overlap.
+
+        A mask that is mostly background agrees in most of its values with one that is all background.
+        """
         fewest = max(FEWEST_VALUES, _RAREST_VALUE * self._compared)
-        return [
-            each
-            for each, count in self._expected_counts.items()
-            if count >= fewest and each not in self._seen
-        ]
+        common = [value for value, count in self._places.items() if count >= fewest]
+        return min(((self._same_places[each] / self._places[each], each) for each in common), default=None)
 
 
 class Agreement:
@@ -177,6 +183,11 @@ def name_of_output(given: Sequence[Call], method: str, route: Route) -> str:
     routes = list(returned(next(call for call in given if call.method == method).expected))
     path = path_of(routes[int(route[0]) if route else 0])
     return path if method == "forward" else f"{method}'s {path}"
+
+
+def _counts(integers: Tensor) -> collections.Counter[int]:
+    values, counts = integers.long().unique(return_counts=True)
+    return collections.Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
 
 def _are_probabilities(values: Tensor) -> bool:

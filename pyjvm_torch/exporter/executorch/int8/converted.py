@@ -16,7 +16,7 @@ from pyjvm_torch import progress
 from pyjvm_torch.calls.call import Call
 from pyjvm_torch.errors import ParityError
 from pyjvm_torch.exporter.executorch.candidate import ProgramFile
-from pyjvm_torch.exporter.executorch.int8 import goldens, samples
+from pyjvm_torch.exporter.executorch.int8 import goldens, samples, variety
 from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, name_of_output
 from pyjvm_torch.exporter.executorch.int8.checking import (
     EXTREME_INPUTS,
@@ -118,7 +118,7 @@ class Converted:
             [each for each in self._roundings if each.method == method],
         )
         spans = self._spans(calls, roundings)
-        real = _count_distinct([call for call in calls if _fills(spans) or not samples.is_noise(call)])
+        real = len(variety.distinct([call for call in calls if _fills(spans) or not variety.is_noise(call)]))
         # That a score of 0.001 reads 0 is the price of int8, and no fault.
         harmless = [
             each
@@ -203,7 +203,11 @@ class Converted:
 
     def _starvation(self, rounding: Rounding, spans: Mapping[Rounding, float]) -> str:
         why = self._why(rounding) or ", so it was calibrated on far larger values, or not at all"
-        return f"The values of {rounding} span only {spans[rounding]:.2g} steps of {rounding.step:.2g}{why}."
+        step = rounding.step or 0
+        return (
+            f"The values of {rounding} span only {spans[rounding] * step:.2g}, and are rounded to steps of "
+            f"{step:.2g}{why}."
+        )
 
     def _worst(
         self, calls: Sequence[Call], roundings: Sequence[Rounding], spans: Mapping[Rounding, float]
@@ -242,14 +246,6 @@ def _fills(spans: Mapping[Rounding, float]) -> bool:
     return bool(widest) and sum(
         low <= each <= high for each in widest.values()
     ) >= _SHARE_IF_CALIBRATED * len(widest)
-
-
-def _count_distinct(calls: Sequence[Call]) -> int:
-    distinct: list[Call] = []
-    for call in calls:
-        if not any(samples.are_alike(call.inputs, each.inputs) for each in distinct):
-            distinct.append(call)
-    return len(distinct)
 
 
 def _are_equal(results: Sequence[Any]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import content_runner, flat_call, stage_of
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.executorch import lowering
-from pyjvm_torch.exporter.executorch.int8 import goldens, samples, search
+from pyjvm_torch.exporter.executorch.int8 import goldens, samples, search, timing, variety
 from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, Place, name_of_output
 from pyjvm_torch.exporter.executorch.int8.checking import (
     EXTREME_INPUTS,
@@ -38,7 +37,7 @@ from pyjvm_torch.parity.planning import Plan
 
 __tracebackhide__ = True
 
-_FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS_OF_TIMING = 3, 25, 1.0
+_MOST_ROUNDS = 100
 _FILE_FIX = "XNNPACK computes this differently in int8 alone. Export without int8=."
 _NOISE = "accuracy on real pictures, since the samples of int8= look like random noise."
 
@@ -87,12 +86,13 @@ class Quantizer:
         golden = goldens.golden_calls(
             self._for_golden(form, made, observed), observed, variants, has_state, form.stage
         )
-        seconds, float_seconds = self._timed([form, self._form(float_file)])
+        (seconds, float_seconds), is_steady = self._timed([form, self._form(float_file)])
         summary = dataclasses.replace(
             summary,
             size=len(lowered.content),
             call_seconds=seconds,
             float_call_seconds=float_seconds,
+            is_timing_steady=is_steady,
             **self._measures(agreement),
         )
         missed = [
@@ -149,22 +149,13 @@ class Quantizer:
         others = [each for each in own if each.call.method not in self._layers]
         return [*others, *self._made(form, [call for each in first for call in each])]
 
-    def _timed(self, forms: Sequence[Form]) -> list[float]:
-        """The shortest time of one call on each file. They take turns, so that both meet the same load."""
+    def _timed(self, forms: Sequence[Form]) -> timing.Times:
         progress.doing("timing the two files")
         call = flat_call(next(each for each in self._job.given if each.method in self._layers))
-        rounds: list[list[float]] = []
-        with contextlib.ExitStack() as stack:
-            runners = [stack.enter_context(form.start()) for form in forms]
-            # A model with state may take only so many calls, as when a cache fills up.
-            most = samples.FEWEST_CALLS if self._job.reference.has_state else _MOST_ROUNDS
-            while len(rounds) < _FEWEST_ROUNDS or (
-                len(rounds) < most and sum(map(sum, rounds)) < _SECONDS_OF_TIMING
-            ):
-                rounds.append(
-                    [call_file(form, run, call).seconds for form, run in zip(forms, runners, strict=True)]
-                )
-        return [min(each) for each in zip(*rounds, strict=True)]
+        # A model with state may take only so many calls, as when a cache fills up.
+        return timing.timed(
+            forms, call, samples.FEWEST_CALLS if self._job.reference.has_state else _MOST_ROUNDS
+        )
 
     def _measures(self, agreement: Agreement) -> Mapping[str, Any]:
         outputs, findings = agreement.outputs, agreement.findings()
@@ -183,7 +174,7 @@ class Quantizer:
         }
 
     def _not_checked(self, observed: goldens.Observed, golden: Sequence[Call]) -> Iterator[str]:
-        if all(map(samples.is_noise, self._samples.for_judging)):
+        if all(map(variety.is_noise, self._samples.for_judging)):
             yield _NOISE
         yield EXTREME_INPUTS
         missed, total = observed.unguarded(golden)

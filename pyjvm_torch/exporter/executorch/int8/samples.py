@@ -18,6 +18,7 @@ from pyjvm_torch.calls.call import Call, Example
 from pyjvm_torch.calls.inputs import Inputs, calls_of_module, examples_of
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.executorch import dimensions
+from pyjvm_torch.exporter.executorch.int8.variety import are_alike, distinct
 from pyjvm_torch.golden.channels import FEWEST_VALUES
 from pyjvm_torch.pte.signatures import Input
 from pyjvm_torch.values.flat import passed
@@ -27,10 +28,6 @@ from pyjvm_torch.values.nested import tensors_in
 FEWEST_CALLS = FEWEST_VALUES
 NEEDED = 2 * FEWEST_CALLS
 _MOST_USED, _MOST_READ = 64, 4096
-# Two large tensors that are nearer than this fraction of their own spread show the same thing.
-_NEAR, _LARGE = 0.05, 256
-# Neighbouring pixels of a picture have a correlation near 1, and those of noise near 0.
-_CORRELATION_OF_NOISE, _SMALLEST_SIDE = 0.1, 16
 _FORMS = "Pass a list or another iterable of calls, such as int8=[(x,) for x in pictures], with no labels."
 
 
@@ -81,7 +78,7 @@ def read_samples(module: nn.Module, inputs: Inputs, samples: Any, has_state: boo
     for method in kept:
         first = next(call for call in calls if call.method == method)
         dimensions.check_calls_agree([first, *(call for call in labelled if call.method == method)])
-    return Samples(labelled, counts)
+    return Samples(distinct(labelled), counts)
 
 
 def _numbered(samples: Any, methods: Collection[str], has_state: bool) -> Iterator[tuple[int, Any]]:
@@ -115,40 +112,6 @@ def _default_method(given: Sequence[Example]) -> str:
     return methods.pop() if len(methods) == 1 else "forward"
 
 
-def are_alike(one: Any, other: Any) -> bool:
-    """Whether two calls' inputs are equal, or are the same pictures or sounds but for a trace of noise."""
-    first, second = tensors_in(one), tensors_in(other)
-    return first.keys() == second.keys() and all(_are_near(each, second[at]) for at, each in first.items())
-
-
-def _are_near(one: Tensor, other: Tensor) -> bool:
-    if one.shape != other.shape or one.dtype != other.dtype:
-        return False
-    if one.numel() < _LARGE or not (one.is_floating_point() or one.dtype == torch.uint8):
-        return torch.equal(one, other)
-    spread = float(one.float().std()) * one.numel() ** 0.5
-    return bool(torch.dist(one.float(), other.float()) <= _NEAR * spread)
-
-
-def is_noise(call: Call) -> bool:
-    """Whether its inputs have the shape of pictures, and neighbouring pixels are unrelated."""
-    pictures = [each for each in tensors_in(call.inputs).values() if each.dim() == 4]
-    correlations = [
-        _correlation(each, axis)
-        for each in pictures
-        for axis in (1, 2, 3)
-        if each.size(axis) >= _SMALLEST_SIDE
-    ]
-    return len(correlations) >= 2 and max(correlations) < _CORRELATION_OF_NOISE
-
-
-def _correlation(tensor: Tensor, axis: int) -> float:
-    values = tensor.movedim(axis, -1).float()
-    values = values - values.mean(-1, keepdim=True)
-    energy = float(values.square().sum())
-    return float((values[..., 1:] * values[..., :-1]).sum()) / energy if energy else 1.0
-
-
 @contextlib.contextmanager
 def taking(sample: Call) -> Iterator[None]:
     """What the float model raises meanwhile is the fault of that sample."""
@@ -173,10 +136,12 @@ def split(samples: Samples, signatures: Mapping[str, Sequence[Input]]) -> Split:
     return found
 
 
-def _check_count(method: str, distinct: int, read: int) -> None:
-    if distinct < NEEDED:
+def _check_count(method: str, different: int, read: int) -> None:
+    if different < NEEDED:
         alike = (
-            f", of which only {distinct} are not copies or near copies of another" if distinct < read else ""
+            f", of which only {different} are not copies or near copies of another"
+            if different < read
+            else ""
         )
         raise UsageError(
             f"int8= has {read} samples for {method}{alike}, and {NEEDED} different ones are needed.",

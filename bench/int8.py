@@ -18,7 +18,8 @@ import torch
 
 from bench.export import cost_of
 from bench.int8_models import CASES, Case, agreement
-from pyjvm_torch import Module, export, set_num_threads
+from pyjvm_torch import Module, export
+from pyjvm_torch.mirror import set_num_threads
 
 _ROUNDS = 21
 _MEASURES = {"classes": "{:.0%} of top classes", "embedding": "cosine {:.3f}"}

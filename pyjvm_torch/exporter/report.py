@@ -121,6 +121,8 @@ class Report:
     rounding: str = ""
     # For a quantised model, a clause for each measure by which it is further from float than the goal allows.
     missed: list[str] = field(default_factory=list)
+    # Whether the module was given with PT2E's roundings, so that its results are not the float model's.
+    is_quantized_module: bool = False
     # None unless ``int8=`` was given.
     int8: Int8 | None = None
     # How many layers were compared with eager PyTorch.
@@ -140,6 +142,7 @@ class Report:
 
     def __repr__(self) -> str:
         oracle = "its source" if self.how == "given" else "eager PyTorch"
+        oracle = "the quantised module" if self.is_quantized_module else oracle
         host = "ExecuTorch" if self.how == "export" else f"torch {torch.__version__}"
         ran_on = self.ran_on or f"this environment's {host}"
         counts = f"{_WAYS[self.how]}; calls: {self.calls}, probes: {self.probes}"

@@ -133,6 +133,7 @@ def build(
             notes.on_delegation(lowered, "Vulkan or XNNPACK" if for_vulkan else "XNNPACK"),
         ],
         missed=list(findings.missed),
+        is_quantized_module=converted is not None,
         int8=findings.int8,
         not_delegated=lowered.not_delegated,
         call=f"{first.name}({', '.join(getattr(each, 'name', str(each)) for each in first.inputs)})",

@@ -3,7 +3,8 @@
 import pytest
 
 from bench.int8_models import CASES, agreement
-from pyjvm_torch import Module, export, verify
+from pyjvm_torch import Module, ParityError, export, verify
+from tests.exporter.executorch.models import quantized
 from tests.exporter.helpers import need_release
 
 pytestmark = [pytest.mark.acceptance, pytest.mark.timeout(1800)]
@@ -37,3 +38,21 @@ def test_the_oldest_and_the_newest_release_pass_the_golden(exported, target):
 
 def test_arm_passes_the_golden(exported):
     verify(exported[1].path, runtime="arm64")
+
+
+def by_the_stock_recipe(name, path):
+    case = CASES[name]()
+    calibration = [picture for (picture,) in case.samples[:16]]
+    module = quantized(case.model, case.samples[0], calibration=calibration, is_per_channel=True)
+    return export(module, case.samples[16:32], path)
+
+
+def test_the_stock_recipe_passes_for_resnet(tmp_path):
+    print(report := by_the_stock_recipe("resnet18", tmp_path / "m.pte"))
+    verify(report.path)
+
+
+def test_the_stock_recipe_is_refused_for_mobilenet(tmp_path):
+    with pytest.raises(ParityError, match="(?s)has collapsed.* in the layer ") as caught:
+        by_the_stock_recipe("mobilenet_v3", tmp_path / "m.pte")
+    print(caught.value)

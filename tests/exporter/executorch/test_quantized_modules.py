@@ -72,6 +72,7 @@ def test_a_sound_deep_model_passes_and_its_headline_owns_up(tmp_path):
         nn.init.kaiming_normal_(layers[-1].weight)
     report = exported(tmp_path, nn.Sequential(*layers), samples, 16)
     assert any("On 16 inputs, result follows the same graph" in each for each in report.notes)
+    assert "matches the quantised module" in str(report)
     share = int(re.search(r"off by up to (\d+)%", str(report).splitlines()[0])[1]) / 100
     call = verify(report.path, runtime="host").calls[0]
     assert not compare(call.expected * (1 + share), call.expected, call.tolerances)

@@ -13,6 +13,8 @@ _DEBUG_TRACE = re.compile(r"\n\s*(Debug info for handle|Module hierarchy|debug_h
 _EMPTY_TRACE = re.compile(r"\s*(Debug info for handle\(s\):[^\n]*was not found\.|debug_handle:-1)")
 _SCRIPT_TRACE = "The following operation failed in the TorchScript interpreter"
 _STANDARD_TEXTS = {"list index out of range": Throw.INDEX_OUT_OF_BOUNDS, "division by 0": Throw.RUNTIME}
+# Recent versions throw a c10::Error with these texts, where a phone's throws a standard C++ exception.
+_IS_NEWER_THAN_A_PHONES = not torch.__version__.startswith(("1.", "2.0.", "2.1."))
 
 
 def from_torch(error: Exception) -> Failure:
@@ -25,7 +27,8 @@ def from_torch(error: Exception) -> Failure:
             "by byte: cut them between characters.",
         )
     if _DEBUG_TRACE.search(message):
-        return Failure(Throw.CPP, _EMPTY_TRACE.sub("", message).rstrip())
+        text = _EMPTY_TRACE.sub("", message).rstrip()
+        return Failure(_STANDARD_TEXTS.get(text, Throw.CPP) if _IS_NEWER_THAN_A_PHONES else Throw.CPP, text)
     if isinstance(error, torch.jit.Error) or message.startswith(_SCRIPT_TRACE):
         return Failure(Throw.RUNTIME, message)
     if isinstance(error, MemoryError):

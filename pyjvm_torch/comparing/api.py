@@ -70,7 +70,7 @@ def compare_models(
         before.name, after.name = f"{before.name} (old)", f"{after.name} (new)"
     names = before.class_names() or after.class_names()
     data = data() if callable(data) and not isinstance(data, Iterable) else data
-    classes = ClassNames(names, allows_others=bool(postprocess)) if labels else None
+    classes = ClassNames(names, keeps_text=bool(postprocess)) if labels else None
     source = open_data(in_export_form(data, method, before) or data, preprocess, classes)
     places = ClassNames(names).places_in(ClassNames(after.class_names()))
     results = Results(top_k, class_axis, before.is_flat or after.is_flat, bool(two_files), names, places)

@@ -61,7 +61,7 @@ class Comparison:
     next_tokens: Tally
     source_end_ids: list[int]
     end_ids: list[int]
-    # Those of the model's end ids that the source says within a reply, and goes on after.
+    # Those of the model's end ids that the source goes on after: ordinary text, or what it says in a reply.
     early_end_ids: list[int]
     thresholds: Thresholds
 
@@ -78,7 +78,8 @@ class Comparison:
         if (share := self.decoded_texts.agreement) < limit:
             found.append(
                 f"The decoded texts' agreement is {share:.4g}, which misses --min-tokenizer-agreement "
-                f"{limit:g}. The app would show other text than the source. Run: pyjvm-torch check MODEL"
+                f"{limit:g}. The app would show other text than the source. Use the source's own "
+                "tokenizer file. If this is it, `pyjvm-torch check` names the cause."
             )
         if (share := self.next_tokens.agreement) < (limit := limits.min_agreement):
             found.append(
@@ -150,6 +151,9 @@ def compare(
                 next_tokens.differences.append(
                     dict(zip(("text", "source", "model"), texts, strict=True), lead=lead)
                 )
+    # The runner does not test a reply's first token.
+    said = {token for reply in replies for token in reply[1:]}
+    early_ends = {token for token in end_ids if token in said or source.is_ordinary(token)}
     return Comparison(
         _compare_ids(source, client, prompts),
         _compare_ids(source, client, STANDARD_TEXTS),
@@ -157,8 +161,7 @@ def compare(
         next_tokens,
         sorted(source.end_ids),
         end_ids,
-        # The runner does not test a reply's first token.
-        sorted({token for reply in replies for token in reply[1:]}.intersection(end_ids) - source.end_ids),
+        sorted(early_ends - source.end_ids),
         thresholds,
     )
 

@@ -33,6 +33,7 @@ class Source:
         self._model = model.float().eval()
         ends = model.generation_config.eos_token_id
         self.special_ids = set(self._tokenizer.all_special_ids)
+        self._marker_ids = self.special_ids | set(self._tokenizer.get_added_vocab().values())
         self.end_ids = set(ends if isinstance(ends, list) else [ends]) - {None}
         # In place of the model's own settings, which may sample or penalise repeats.
         model.generation_config = transformers.GenerationConfig(
@@ -49,6 +50,10 @@ class Source:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
+
+    def is_ordinary(self, token: int) -> bool:
+        """Whether it is a piece of text, and no marker."""
+        return 0 <= token < len(self._tokenizer) and token not in self._marker_ids
 
     def greedy_logits(self, prompt: Sequence[int], count: int) -> list[torch.Tensor]:
         """Those behind each token of the reply."""

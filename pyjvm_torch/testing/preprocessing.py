@@ -13,7 +13,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from pyjvm_torch.calls.tolerance import Tolerance
 from pyjvm_torch.errors import ParityError, UsageError
-from pyjvm_torch.golden.comparison import Comparison, compare
+from pyjvm_torch.golden.comparison import Comparison, Mismatch, compare
 from pyjvm_torch.golden.scales import Array
 from pyjvm_torch.mirror import IValue, Tensor
 from pyjvm_torch.testing import framing, strides
@@ -30,6 +30,10 @@ _SLIGHT, _SLIGHT_WHEN_RESIZED = 0.02, 0.2
 # Resampled pictures are compared in blocks of about this side. Each may be off by a share of the range.
 _BLOCK_SIDE, _FEWEST_BLOCKS, _MOST_BLOCKS = 12, 7, 24
 _BLOCK_ERROR, _BLOCKS_THAT_MAY_DIFFER = 0.03, 0.02
+# Their detail is compared in cells of this side, if it varies by this share of the range.
+_CELL_SIDE, _VISIBLE_DETAIL = 4, 0.01
+# Equal pictures share about all of it, and different ones about none.
+_LEAST_SHARED_DETAIL = 0.35
 
 _MEAN, _STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 # Each usual range, as a factor and an offset for each colour of a pixel from 0 to 1.
@@ -113,8 +117,32 @@ def _compare_blocks(actual: torch.Tensor, expected: torch.Tensor, tolerance: Tol
     ]
     # A picture of one grey has no range of its own.
     span = float(np.ptp(pictures[1]) or np.abs(pictures[1]).max())
-    tolerance = tolerance or Tolerance(atol=_BLOCK_ERROR * span, share=_BLOCKS_THAT_MAY_DIFFER)
-    return compare(blocks[0], blocks[1], tolerance, name="blocks of input")
+    default = Tolerance(atol=_BLOCK_ERROR * span, share=_BLOCKS_THAT_MAY_DIFFER)
+    comparison = compare(blocks[0], blocks[1], tolerance or default, name="blocks of input")
+    if comparison.ok and not tolerance:
+        app, python = (_detail(torch.from_numpy(_planes(each, *geometry))) for each in pictures)
+        if (shared := _shared_detail(app, python, _VISIBLE_DETAIL * span)) < _LEAST_SHARED_DETAIL:
+            message = f"the blocks agree, but the pictures share only {max(shared, 0):.0%} of their detail."
+            comparison.mismatches.append(Mismatch("input", message))
+    return comparison
+
+
+def _detail(planes: torch.Tensor) -> torch.Tensor:
+    """How each cell differs from its neighbours both across and down. Lines of text alone give none."""
+    height, width = (max(side // _CELL_SIDE, 1) for side in planes.shape[2:])
+    cells = adaptive_avg_pool2d(planes, (height, width))
+    return cells.diff(dim=2).diff(dim=3) / 2
+
+
+def _shared_detail(app: torch.Tensor, python: torch.Tensor, visible: float) -> float:
+    """It tells apart pictures whose blocks are all alike, such as pages of text.
+
+    It is a fraction of the smoother picture's detail, so aliasing in the other does not lower it.
+    """
+    if python.numel() < _MOST_BLOCKS**2 or not python.square().mean() > visible**2:
+        return 1.0
+    smoother = min(float(each.square().mean()) for each in (app, python))
+    return float((app * python).mean()) / max(smoother, visible**2)
 
 
 def _as_torch(value: Any) -> torch.Tensor:

@@ -150,6 +150,30 @@ def test_accuracy_is_that_of_the_decisions():
     assert report.accuracy == (1, sum(not -0.5 < x[0, 0] <= 0 for x in DATA) / 30)
 
 
+@pytest.mark.parametrize(
+    ("decide", "texts"),
+    [(lambda x: f"{int(x):03}", ["007", "012"]), (int, ["007", "12.0"]), (bool, ["True", "1"])],
+)
+def test_a_written_label_is_text_or_a_number_as_the_decision_is(decide, texts, tmp_path):
+    (tmp_path / "rows.csv").write_text(f"x,label\n7,{texts[0]}\n12,{texts[1]}\n")
+    assert results_of(abs, abs, tmp_path / "rows.csv", postprocess=decide).accuracy == (1, 1)
+
+
+def test_255_is_a_class_of_a_mask_that_holds_it():
+    def decide(scores):
+        return (scores.view(2, 2) > 0).byte() * 255
+
+    report = results_of(torch.clone, lambda x: x - 0.2, [(x, decide(x)) for x in DATA], postprocess=decide)
+    assert report.accuracy == (1, sum(int((decide(x) == decide(x - 0.2)).sum()) for x in DATA) / 120)
+
+
+def test_a_class_that_comes_as_a_float_can_be_lost():
+    report = results_of(
+        torch.clone, lambda x: x - 9 * torch.eye(4)[3], 2 * DATA, postprocess=lambda x: float(x.argmax())
+    )
+    assert "class 3 is lost" in report.failures[0]
+
+
 def test_a_function_that_fails_only_on_the_new_result_blames_the_model():
     report = results_of(abs, lambda x: -x.abs(), DATA, postprocess=lambda x: round(math.log(x.sum())))
     assert report.agreement == 0 and "new model's result for input 1: ValueError" in report.failures[0]

@@ -142,6 +142,13 @@ def test_compare_catches_another_tokenizer_and_another_end(compare, tmp_path):
     assert status == 1 and "run on past [1]" in text and "get_eos_ids" in text
 
 
+def test_compare_catches_an_end_id_that_is_ordinary_text(compare, monkeypatch):
+    [line_break] = models.ids("\n")
+    monkeypatch.setattr(Client, "limits", lambda _: (models.CONTEXT, [models.END_ID, line_break]))
+    status, text = compare(models.source(), "--tokens", 2)
+    assert status == 1 and f"Replies stop at [{line_break}]" in text, text
+
+
 def test_compare_catches_other_text_for_the_same_ids(compare, tmp_path):
     content = json.loads(models.tokenizer().to_str()) | {"decoder": {"type": "Fuse"}}
     (path := tmp_path / "other.json").write_text(json.dumps(content))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from matplotlib import cbook
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from pyjvm_torch import IValue, Tensor
 from pyjvm_torch.testing import assert_same_input, explain_difference, random_tensor
@@ -135,6 +135,28 @@ def test_a_resampled_picture_may_differ_in_detail_only(photo):
 def test_a_cameras_faults_are_named(photo, fault, causes, text):
     difference = explain_difference(resized(fault(photo)), resized(photo, antialias=True), resampled=True)
     assert set(difference.causes) == causes and text in str(difference)
+
+
+def page(seed):
+    paper, letters = (
+        Image.new("RGB", (600, 600), "white"),
+        np.random.default_rng(seed).choice([*"abcdeo "], (60, 150)),
+    )
+    for row, line in enumerate(letters):
+        ImageDraw.Draw(paper).text((0, 10 * row), "".join(line), "black", ImageFont.load_default(10))
+    return torch.from_numpy(np.array(paper)).permute(2, 0, 1)[None] / 255
+
+
+def test_pages_of_text_are_told_apart_by_their_detail():
+    def small(picture):
+        return torch.nn.functional.interpolate(picture, 224, mode="bilinear", antialias=True)
+
+    python = small(page(0))
+    blurred = torch.nn.functional.avg_pool2d(python, 3, 1, 1, count_include_pad=False)
+    assert_same_input(blurred, python, resampled=True)
+    for wrong in (small(page(1)), torch.full_like(python, python.mean())):
+        assert not explain_difference(wrong, python, resampled=True).comparison.ok
+    assert "mirrored left to right" in str(explain_difference(python.flip(3), python, resampled=True))
 
 
 def test_a_sideways_picture_is_named_though_it_is_stretched(photo):

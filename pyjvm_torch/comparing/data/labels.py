@@ -37,9 +37,9 @@ class Subfolders(NamedTuple):
 class ClassNames:
     """A model's names for its classes, which match whatever their letter case, spaces and underscores."""
 
-    def __init__(self, names: Sequence[str], *, allows_others: bool = False) -> None:
-        """With ``allows_others``, a label may be any text, since the user's function may return that."""
-        self.names, self._allows_others = names, allows_others
+    def __init__(self, names: Sequence[str], *, keeps_text: bool = False) -> None:
+        """With ``keeps_text``, labels stay as they are written, since the user's function may return text."""
+        self.names, self.keeps_text = names, keeps_text
         self._numbers = collections.defaultdict(list)
         for number, name in enumerate(names):
             self._numbers[folded(name)].append(number)
@@ -72,13 +72,17 @@ class ClassNames:
         return places if any(each not in (number, None) for number, each in enumerate(places)) else []
 
     def label_in(self, cell: str, place: str) -> Label:
-        if _NUMBER.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
-            return int(number)
-        if cell not in self and cell.lower() in _TRUTH:
-            return _TRUTH[cell.lower()]
-        if cell not in self and self._allows_others:
+        if self.keeps_text or not cell:
             return cell or None
-        return self.number_of(cell, place) if cell else None
+        number = None if cell in self and cell.lower() in _TRUTH else number_in(cell)
+        return self.number_of(cell, place) if number is None else number
+
+
+def number_in(text: str) -> int | None:
+    """The whole number that a label's text stands for, if any."""
+    if _NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return int(number)
+    return _TRUTH.get(text.lower())
 
 
 def class_names_in(extra_files: Mapping[str, bytes]) -> list[str]:
@@ -141,13 +145,14 @@ def from_subfolders(files: Sequence[str], classes: ClassNames, subfolders: Seque
     homes = {file: file.partition("/")[0] for file in files if "/" in file}
     used = sorted(set(homes.values()))
     in_order: tuple[str, ...] = ()
+    numbers: dict[str, Label]
     if any(each in classes for each in used):
         numbers = {each: classes.number_of(each, f"The subfolder {each}") for each in used}
         note = "Each subfolder's name is its files' label, by the model's class names."
     elif len(used) < 2:
         return Subfolders({})
     elif all(re.fullmatch("[0-9]{1,9}", each) for each in used):
-        numbers = {each: int(each) for each in used}
+        numbers = {each: each if classes.keeps_text else int(each) for each in used}
         note = "Each subfolder's name is the number of its files' class."
     else:
         in_order = tuple(sorted(subfolders))

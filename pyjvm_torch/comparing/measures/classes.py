@@ -35,6 +35,7 @@ class Reading(Agreement):
         self.overlap = Share()
         # Whether a label was a whole number past the last class.
         self.lacks_a_class = False
+        self._may_choose_255 = False
 
     def fits(self, old: Array, label: Any) -> bool:
         return True
@@ -118,7 +119,8 @@ class Reading(Agreement):
         labels, count = np.asarray(self._as_answers(label, old)).ravel(), self._label_count(new_rows)
         corrected = np.zeros(len(before), bool)
         if labels.dtype.kind in "biuf" and len(labels) == len(before) and (labels % 1 == 0).all():
-            is_mask = np.ndim(label) > 1 and (self.class_count or 0) <= _IGNORED_PIXEL
+            self._may_choose_255 |= (self.class_count or 0) > _IGNORED_PIXEL or _IGNORED_PIXEL in before
+            is_mask = np.ndim(label) > 1 and not self._may_choose_255
             used = (labels != _IGNORED) & ((labels != _IGNORED_PIXEL) | (not is_mask))
             labels = labels[used].astype(np.int64)
             if ((labels >= 0) & (labels < (count or math.inf))).all():

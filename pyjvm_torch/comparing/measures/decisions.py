@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from pyjvm_torch.calls.tolerance import Tolerance
-from pyjvm_torch.comparing.data.labels import ClassNames, folded
+from pyjvm_torch.comparing.data.labels import ClassNames, folded, number_in
 from pyjvm_torch.comparing.measures.classes import Reading
 from pyjvm_torch.comparing.measures.detections import NO_DETECTIONS, Detections, Matched, matches, plain
 from pyjvm_torch.comparing.measures.parts import Parts
@@ -66,6 +66,8 @@ class Decisions(Reading):
         self.are_detections = self.are_text = self.has_any = False
         # Where the decisions hold floats, which are amounts and not classes.
         self.amounts = Parts()
+        # Floats that are always whole may be classes, as when a tensor of floats holds them.
+        self._are_whole = True
         self.largest_score_change: float | None = None
         # The first result of the new model that the function failed on.
         self.failure: str | None = None
@@ -140,12 +142,15 @@ class Decisions(Reading):
         if before.amounts or after.amounts:
             old, new = np.array(before.amounts), np.array(after.amounts)
             self.amounts.add(old, new)
+            self._are_whole &= all(each.is_integer() for each in (*before.amounts, *after.amounts))
             found = compare(after.amounts, before.amounts, tolerance)
             is_same = is_same and found.ok and not np.isnan(old).any()
             case = dataclasses.replace(case, largest_error=found.largest_error)
         self.same.add(is_same)
         if label is None or not self._is_corrected(before, after, label, case.name):
-            self.by_class.add_unordered(*(collections.Counter(each.classes) for each in (before, after)))
+            sides = before, before if is_same else after
+            counted = (each.items if self._are_whole else each.classes for each in sides)
+            self.by_class.add_unordered(*map(collections.Counter, counted))
         if not is_same:
             self.worst.add(dataclasses.replace(case, decisions=(before.items, after.items)))
             if len(before.items) == len(before.classes) <= 1 and len(after.items) == len(after.classes) <= 1:
@@ -153,9 +158,11 @@ class Decisions(Reading):
 
     def _is_corrected(self, before: Decision, after: Decision, label: Any, name: str) -> bool:
         wanted = tuple(_flattened(plain(label)))
-        are_names = any(isinstance(each, str) for each in wanted)
-        if are_names and before.classes and not self.are_text:
-            self.label_fault = self.label_fault or f"the label of {name} is a name, and they are numbers"
+        names = [each for each in wanted if isinstance(each, str) and each not in self.class_names]
+        if names and not self.are_text:
+            wanted = tuple(number_in(each) if each in names else each for each in wanted)
+            if None in wanted and before.items:
+                self.label_fault = self.label_fault or f"the label of {name} is a name, and they are numbers"
         if any(each % 1 for each in before.amounts):
             self.label_fault = self.label_fault or "floats have no accuracy"
         old, new, right = (np.array([self._code(each)]) for each in (before.items, after.items, wanted))

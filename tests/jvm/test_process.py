@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 
-from tests.models import Tensors
+from tests.models import Echo, Tensors
 from tests.support import assert_pass_under_xcheck_jni, run_python
 
 # HotSpot turns a stack overflow into an exception by catching SIGSEGV.
@@ -209,5 +209,5 @@ def test_a_torch_that_starts_with_no_quantised_engine(model_files, engines):
         for path, target in zip(sys.argv[1:], ["lite:2.1.0", "full:2.1.0"]):
             print(Module.load(path, target=target, runtime="host")(torch.ones(1)).item())
     """
-    result = run_python(script, model_files.path(Tensors), model_files.path(Tensors, "full:2.1.0"))
-    assert result.stdout.split() == ["2.0", "2.0"], result.stderr
+    result = run_python(script, model_files.path(Echo), model_files.path(Echo, "full:2.1.0"))
+    assert result.stdout.split() == ["1.0", "1.0"], result.stderr

@@ -7,7 +7,6 @@ prepared only if it needs exactly the same.
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import os
 import re
@@ -18,7 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyjvm_torch import jvm, platforms
+from pyjvm_torch import heap, jvm, platforms
 from pyjvm_torch.android.building.compiling import practice
 from pyjvm_torch.errors import Error
 from pyjvm_torch.plugin import android_fixture, min_sdk
@@ -207,14 +206,6 @@ def files_named_by_java(config: pytest.Config) -> set[Path]:
 
 
 def _import_torch() -> None:
-    # The import makes 300,000 objects that live for ever, and collecting them is a fifth of its time.
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        # A broken torch is reported by the first load, which imports it again.
-        with contextlib.suppress(Exception):
-            importlib.import_module("torch")
-        gc.freeze()
-    finally:
-        if was_enabled:
-            gc.enable()
+    # A broken torch is reported by the first load, which imports it again.
+    with contextlib.suppress(Exception):
+        heap.load_and_freeze(lambda: importlib.import_module("torch"))

@@ -40,10 +40,27 @@ def test_an_unrelated_project_is_left_alone(tmp_path):
         ("pytest.ini", "pyjvm_target = lite:3", "not known"),
         ("pytest.ini", "pyjvm_runtime = phone", "Use release, host"),
         ("pytest.ini", "pyjvm_heap = 512", "Write it as in 512m"),
-        ("pytest.toml", "pyjvm_min_sdk = 99", "'99' is not an API level"),
-        ("pytest.toml", "pyjvm_android_sdk = 3", "'3' is not one of the API levels"),
-        ("pytest.toml", 'pyjvm_android_sdk = "new"', "'new' is not one of the API levels"),
-        ("pytest.toml", 'pyjvm_sources = "src"', "expects a list"),
+        pytest.param(
+            "pytest.toml",
+            "pyjvm_min_sdk = 99",
+            "'99' is not an API level",
+            marks=pytest.mark.needs("pytest 9"),
+        ),
+        pytest.param(
+            "pytest.toml",
+            "pyjvm_android_sdk = 3",
+            "'3' is not one of the API levels",
+            marks=pytest.mark.needs("pytest 9"),
+        ),
+        pytest.param(
+            "pytest.toml",
+            'pyjvm_android_sdk = "new"',
+            "'new' is not one of the API levels",
+            marks=pytest.mark.needs("pytest 9"),
+        ),
+        pytest.param(
+            "pytest.toml", 'pyjvm_sources = "src"', "expects a list", marks=pytest.mark.needs("pytest 9")
+        ),
     ],
 )
 def test_a_bad_setting_is_a_usage_error(tmp_path, file, setting, message):

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import torch
 
-from pyjvm_torch import torch_internals
+from pyjvm_torch import files, torch_internals
 from pyjvm_torch.plugin.watch.changes import Changes
 from pyjvm_torch.plugin.watch.imports import Imports
 from pyjvm_torch.plugin.watch.messages import Report
@@ -294,6 +294,16 @@ def test_a_new_file_at_each_run_starts_no_further_run(start):
     watcher.until("waiting for a change")
     watcher.write("helper.py", "")
     assert watcher.verdict() == "2 passed"
+
+
+def test_the_lock_of_a_folder_that_we_write_to_starts_no_run(start, tmp_path):
+    with files.locked(tmp_path):
+        pass
+    test = "import pathlib\nfrom pyjvm_torch import files\n"
+    test += "def test_it(): files.write_atomically(pathlib.Path('a.ptl'), b'')"
+    watcher = start({"test_it.py": test})
+    assert watcher.verdict() == "1 passed"
+    assert ".lock" not in "".join(watcher.printed)
 
 
 def test_clearing_old_checkpoints_away_starts_no_run(start):

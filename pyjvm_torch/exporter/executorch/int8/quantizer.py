@@ -12,6 +12,7 @@ from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import content_runner, flat_call, stage_of
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.executorch import lowering
+from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.int8 import goldens, samples, search, timing, variety
 from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, Place, name_of_output
 from pyjvm_torch.exporter.executorch.int8.checking import (
@@ -72,7 +73,7 @@ class Quantizer:
             return float_file, Findings(int8=summary)
         progress.doing("lowering the quantised model")
         release_memory()
-        with lowering.exporter():
+        with exporter():
             programs = {name: in_int8(each, layers.get(name, ())) for name, each in self._programs.items()}
         lowered = lower(programs)
         simulation, form = Simulation(self._programs, self._state), self._form(lowered)

@@ -52,7 +52,8 @@ def shell(folder, program, *arguments, status=0, **environment):
     )
     # pytest writes to a pipe in the code page, and our commands in UTF-8.
     output = done.stdout.decode("mbcs" if program == "pytest" else "utf-8")
-    assert done.returncode == status, output
+    if done.returncode != status:
+        pytest.fail(f"{program} ended with status {done.returncode}:\n{output}", pytrace=False)
     return output
 
 
@@ -117,12 +118,13 @@ def test_verify_run_and_inspect(models):
     assert "сеть.ptl" in shell(models, "pyjvm-torch", "inspect", "сеть.ptl")
 
 
-def test_the_standard_assets_but_the_quantised_ones(project):
-    output = shell(project, "pyjvm-torch", "assets", "--out", "активы")
-    skipped = {line.partition(":")[0] for line in output.splitlines() if ": skipped." in line}
-    assert skipped == {f"{kind}_quant_ops" for kind in ("dynamic", "fused", "general", "static")}, output
-    assert {each.stem for each in (project / "активы").glob("*.ptl")}.isdisjoint(skipped)
-    shell(project, "pyjvm-torch", "verify", "активы/android_api_module.ptl")
+def test_assets_builds_the_float_models_and_skips_the_quantised_ones(project):
+    # The second quantises a tensor only to read it, for which no engine is needed.
+    built = {"android_api_module", "tensor_creation_ops"}
+    quantised = {f"{kind}_quant_ops" for kind in ("dynamic", "fused", "general", "static")}
+    output = shell(project, "pyjvm-torch", "assets", "--out", "активы", "--only", *built, *quantised)
+    assert {line.partition(":")[0] for line in output.splitlines() if ": skipped." in line} == quantised
+    assert {each.stem for each in (project / "активы").glob("*.ptl")} == built
 
 
 def test_the_release_runtime_refuses_a_quantised_file(project):

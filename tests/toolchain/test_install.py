@@ -17,19 +17,23 @@ from tests.plugin import projects
 UV = Path(sys.executable).with_name("uv")
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
+def install_wheel(folder, *requirements):
     """A fresh environment that holds the wheel and only its declared dependencies."""
-    folder = tmp_path_factory.mktemp("installed")
     subprocess.run([UV, "build", "-q", "--wheel", "--out-dir", folder, ROOT], check=True)
     (wheel,) = folder.glob("*-py3-none-any.whl")
     assert not [
         name for name in zipfile.ZipFile(wheel).namelist() if name.endswith((".pyc", ".class", ".jar"))
     ]
     subprocess.run([UV, "venv", "-q", "--seed", "--python", sys.executable, folder / "venv"], check=True)
-    same_torch = f"torch=={torch.__version__.partition('+')[0]}"
-    subprocess.run([UV, "pip", "install", "-q", "--python", folder / "venv", wheel, same_torch], check=True)
+    wanted = [each.format(wheel=wheel) for each in requirements]
+    subprocess.run([UV, "pip", "install", "-q", "--python", folder / "venv", *wanted], check=True)
     return folder / "venv" / "bin"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    same_torch = f"torch=={torch.__version__.partition('+')[0]}"
+    return install_wheel(tmp_path_factory.mktemp("installed"), "{wheel}", same_torch)
 
 
 def start(installed, folder, *arguments):
@@ -69,3 +73,20 @@ def test_pip_installs_from_git(installed, tmp_path):
     assert start(installed, tmp_path, *generate).wait(timeout=300) == 0
     call = ["pyjvm-torch", "run", "android_api_module.ptl", "--method", "str3Concat", "ab"]
     assert 'result: String "ababab"' in output_of(start(installed, tmp_path, *call))
+
+
+@pytest.mark.acceptance
+@pytest.mark.timeout(1800)
+def test_the_readme_and_the_tutorial_run_from_a_wheel_with_no_pins(tmp_path):
+    python = install_wheel(tmp_path, "{wheel}[executorch]") / "python"
+    (tmp_path / "empty").mkdir()
+    folders = {
+        "README.md": tmp_path / "empty",
+        "tutorial.md": projects.copy(ROOT / "examples" / "camera", tmp_path),
+    }
+    # It reaches the runner of the pages, and not the package in this checkout.
+    code = (
+        "import pathlib, runpy, sys; runpy.run_path(sys.argv[1])['run_page'](sys.argv[2], pathlib.Path.cwd())"
+    )
+    for page, folder in folders.items():
+        subprocess.run([python, "-I", "-c", code, ROOT / "tests" / "docs.py", page], cwd=folder, check=True)

@@ -254,6 +254,10 @@ class Sandbox:
         if self._environment is not None and (thrown := self._incidents.FAILURES.poll()):
             raise jvm.translate(thrown)
 
+    def forget_crashes(self) -> None:
+        """For a test that has failed already, so that they do not fail the next one too."""
+        self._incidents.FAILURES.clear()
+
     @functools.cached_property
     def _incidents(self) -> Any:
         return self._junit.jclass("pyjvm.junit.Incidents")

@@ -58,9 +58,14 @@ class Hooks:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        yield
-        if not isinstance(item, JavaTest) and self.project.started_sandbox:
-            self.project.started_sandbox.raise_crash()
+        try:
+            yield
+            if not isinstance(item, JavaTest) and self.project.started_sandbox:
+                self.project.started_sandbox.raise_crash()
+        except Exception:
+            if not isinstance(item, JavaTest) and self.project.started_sandbox:
+                self.project.started_sandbox.forget_crashes()
+            raise
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_teardown(self) -> None:

@@ -17,6 +17,7 @@ FAILING = {
     "test_fails_on_screen": "'ready0' == 'another text'",
     "test_crashes_in_the_background": "The app would crash: java.lang.IllegalStateException: no model",
     "test_needs_the_lost_library": "lost:widgets:1.0",
+    "test_reads_a_computed_field": "BuildConfig.BUILT_AT, whose value only Gradle can",
     "test_reads_a_computed_field_and_hides_the_error": "BuildConfig.KEY, whose value only Gradle can",
 }
 
@@ -45,7 +46,7 @@ def test_only_the_planted_faults_fail(result):
     assert {name for name, outcome in result.outcomes.items() if outcome != "passed"} == set(FAILING), (
         result.text
     )
-    assert len(result.outcomes) == 19
+    assert len(result.outcomes) == 20
     assert result.status == 1
 
 

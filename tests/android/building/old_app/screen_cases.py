@@ -100,6 +100,10 @@ def test_needs_the_lost_library(pyjvm_android):
     pyjvm_android.launch("FancyActivity")
 
 
+def test_reads_a_computed_field(pyjvm_android):
+    jclass("old.app.Settings").builtAt()
+
+
 def test_reads_a_plain_field_beside_computed_ones(pyjvm_android):
     assert jclass("old.app.Settings").size() == 32
 

@@ -56,7 +56,8 @@ def main(host_python: str, library_name: str, *unused: str) -> None:
     # Java decides what Ctrl-C means: it kills a worker that is in a call, and keeps an idle one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = _take_standard_output()
-    faulthandler.enable()
+    # From Python 3.14 on, the C stack would push the cause out of the last lines, which Java shows.
+    faulthandler.enable(**({"c_stack": False} if sys.version_info >= (3, 14) else {}))
     quiet_idle_threads()
     # Old releases warn about their own dependencies on import.
     warnings.simplefilter("ignore")

@@ -19,8 +19,8 @@ from pyjvm_torch.pte import Program, check_program, read_program
 from pyjvm_torch.pte.llm import model as models
 from pyjvm_torch.pte.llm import vocabulary, weights
 from pyjvm_torch.pte.llm.vocabulary import Vocabulary
-from pyjvm_torch.targets import Family, Target
-from pyjvm_torch.toolchain import tokenizers
+from pyjvm_torch.targets import Family, Runtime, Target
+from pyjvm_torch.toolchain import launch, runtimes, tokenizers
 
 # Of an added token in Hugging Face's file, with what a prompt must do to get the same ids without it.
 _IGNORED_FLAGS = {
@@ -93,13 +93,22 @@ def _named(refusal: Refusal) -> list[Finding]:
     return [replace(finding, cause=prefix + finding.cause) for finding in refusal.findings]
 
 
+def _python_with_tokenizer(target: Target) -> tuple[list[str], Path]:
+    """This Python, unless it is newer than the release's library. Then it is the release runtime's."""
+    try:
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        return [sys.executable], tokenizers.library(target.release, version, platform.machine())
+    except runtimes.NoBuild:
+        library = tokenizers.library(target.release, runtimes.build_for(target).python, platform.machine())
+        return launch.worker_python(Runtime.RELEASE, target), library
+
+
 def _vocabulary(tokenizer: Path, end_ids: Iterable[int], target: Target) -> Vocabulary:
     """From the release's own library, in a process of its own."""
-    python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    library = tokenizers.library(target.release, python, platform.machine())
+    python, library = _python_with_tokenizer(target)
     try:
         found: Vocabulary = processes.call(
-            [sys.executable], "engine.llm.tokenizer:vocabulary_of", library, tokenizer, list(end_ids)
+            python, "engine.llm.tokenizer:vocabulary_of", library, tokenizer, list(end_ids)
         )
     except processes.Crash as crash:
         if not platforms.is_crash(crash.status):

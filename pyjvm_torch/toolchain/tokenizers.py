@@ -11,6 +11,7 @@ from pyjvm_torch.errors import SetupError
 from pyjvm_torch.targets import Family, Target
 from pyjvm_torch.toolchain import cache
 from pyjvm_torch.toolchain.logins import hide_passwords
+from pyjvm_torch.toolchain.runtimes import NoBuild
 
 # By ExecuTorch's release. Its wheels ask only for a version at least as new, which says nothing of the AAR.
 _VERSIONS = {"1.0.1": "1.0.1", "1.1.0": "1.1.0", "1.2.0": "1.2.0", "1.3.1": "1.3.0", "1.4.1": "1.4.1"}
@@ -34,6 +35,11 @@ def library(release: str, python: str, machine: str) -> Path:
             text=True,
             errors="replace",
         )
+        if done.returncode and "No matching distribution" in done.stderr and "Retrying" not in done.stderr:
+            raise NoBuild(
+                f"The tokenizer of ExecuTorch {release} has no build for Python {python} on {machine}.",
+                "Use the runtime release, which has a Python of its own.",
+            )
         if done.returncode:
             raise SetupError(
                 f"Cannot install pytorch-tokenizers {version}, the tokenizer of ExecuTorch {release}. Check "

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from pyjvm_torch import SetupError, nnapi, ptl
+from pyjvm_torch import SetupError, nnapi, platforms, ptl
 from pyjvm_torch.engine.torchscript import nnapi as engine
 from pyjvm_torch.nnapi.loading import load_library
 from pyjvm_torch.targets import Runtime
@@ -58,9 +58,10 @@ def test_a_failing_compiler_is_quoted(cold, monkeypatch):
 
 
 def test_other_systems_are_told_that_it_needs_linux(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(platforms, "IS_LINUX", False)
     with pytest.raises(SetupError, match="only on Linux"):
         nnapi.library_path()
+    nnapi.loading.require_converter()
     assert "only on Linux" in nnapi.backend("nnapi").unavailable(Runtime.HOST)
 
 

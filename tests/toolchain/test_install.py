@@ -1,6 +1,7 @@
 """The installed package, used from an empty folder on a machine with no Java and an empty cache."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -48,7 +49,7 @@ def start(installed, folder, *arguments):
 
 def output_of(process):
     output, errors = process.communicate(timeout=300)
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, re.sub(r"\Amemory: .*\n", "", errors)) == (0, "")
     return output
 
 

@@ -38,6 +38,7 @@ def optimized(module, *inputs):
         return optimize_for_mobile(traced(module, *inputs))
 
 
+@pytest.mark.needs("xnnpack")
 def test_every_guard_compiles_and_fits_its_operator():
     target = Target.parse("lite:1.13.1")
     for operator in table.calls(target):

@@ -61,7 +61,7 @@ def test_the_same_release_does_what_the_phones_build_did(outcomes, records):
 @pytest.mark.parametrize(
     ("runtime", "target"),
     [
-        ("host", "lite:1.13.1"),
+        pytest.param("host", "lite:1.13.1", marks=pytest.mark.needs("xnnpack")),
         ("release", "lite:2.1.0"),
         ("release", "full:2.1.0"),
         pytest.param("host", "full:2.1.0", marks=pytest.mark.acceptance),

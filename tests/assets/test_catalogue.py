@@ -96,6 +96,7 @@ def test_mobilenet_is_optimised_and_its_output_depends_on_its_input():
     assert (first - second).std() > 0.1 * first.std() > 0.01
 
 
+@pytest.mark.needs("xnnpack")
 def test_at_least_600_operators_feed_checked_results_as_the_manual_says(capsys):
     assert main(["assets", "--out", str(catalogue()), "--operators"]) == 0
     printed = dict(re.findall(r"^(\w[\w ]*?) +(\d+)$", capsys.readouterr().out, re.MULTILINE))

@@ -76,7 +76,8 @@ def _local_path(url: str) -> Path | None:
     from urllib.request import url2pathname
 
     match = re.match(r"(?i)file:(?://(?:localhost)?)?(.*)", url)
-    return match and Path(url2pathname(match[1])).absolute()
+    # From Python 3.14 on, url2pathname drops all that follows one of these two.
+    return match and Path(url2pathname(match[1].replace("#", "%23").replace("?", "%3F"))).absolute()
 
 
 def download(coordinate: str, path: str, target: Path) -> None:

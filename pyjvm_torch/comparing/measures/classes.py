@@ -102,10 +102,12 @@ class Reading(Agreement):
     def _count_classes(self, before: Array, after: Array, counted: Array, inputs: int) -> None:
         if not counted.all():
             before, after = (np.where(counted[:, None], each, NO_CLASS) for each in (before, after))
+        are_independent = inputs == len(before)
         # Where the classes lie along the first axis, the output has no batch.
-        inputs = inputs if inputs and len(before) % inputs == 0 else 1
-        for old, new in zip(*(np.split(each, inputs) for each in (before, after)), strict=True):
-            self.by_class.add(_chosen(old), _chosen(new), _chosen(old[old == new]))
+        groups = inputs if inputs and len(before) % inputs == 0 and not are_independent else 1
+        for old, new in zip(*(np.split(each, groups) for each in (before, after)), strict=True):
+            kept = _chosen(old[old == new])
+            self.by_class.add(_chosen(old), _chosen(new), kept, are_independent=are_independent)
 
     def _as_answers(self, label: Any, old: Array) -> Any:
         return label
@@ -295,8 +297,6 @@ def _first_lost(had: Array, has: Array, changed: Array) -> Array:
 
 
 def _count_pairs(pairs: Array) -> dict[Any, int]:
-    return {
-        (old, new): count
-        for old in counts_of(pairs[:, 0])
-        for new, count in counts_of(pairs[pairs[:, 0] == old, 1]).items()
-    }
+    classes, places = np.unique(pairs.ravel(), return_inverse=True)
+    codes = counts_of(places[::2] * len(classes) + places[1::2])
+    return {tuple(classes[list(divmod(code, len(classes)))].tolist()): count for code, count in codes.items()}

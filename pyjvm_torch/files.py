@@ -71,12 +71,14 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     path = path.resolve()
     with locked(path.parent):
-        for left_by_a_killed_process in path.parent.glob(f".{'[0-9a-f]' * 12}.partial"):
+        # The scratch name may be longer than the user's, and so exceed Windows' limit where that does not.
+        folder = Path(platforms.long_path(path.parent))
+        for left_by_a_killed_process in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
             if left_by_a_killed_process not in _being_written:
                 left_by_a_killed_process.unlink(missing_ok=True)
         # Before the work, and so before another file of the same set has taken its place.
         platforms.wait_until_replaceable(path)
-        scratch = path.with_name(f".{os.urandom(6).hex()}.partial")
+        scratch = folder / f".{os.urandom(6).hex()}.partial"
         _being_written.add(scratch)
         try:
             yield scratch

@@ -158,6 +158,12 @@ def changed_at(status: os.stat_result) -> int:
     return max(status.st_ctime_ns, status.st_mtime_ns) if IS_WINDOWS else status.st_ctime_ns
 
 
+def likely_cause(error: Exception) -> str:
+    """What to add to an error's text. Windows reports a file that is held open as a lack of permission."""
+    is_denied = IS_WINDOWS and isinstance(error, PermissionError) and error.filename
+    return ". Another program may have it open" if is_denied else ""
+
+
 def wait_until_replaceable(path: Path) -> None:
     """Windows replaces no file that is open. A virus scanner or another reader lets go of it soon."""
     if IS_WINDOWS and path.exists():

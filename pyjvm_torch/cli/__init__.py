@@ -80,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (Error, OSError) as error:
-        print(f"pyjvm-torch: {printable(str(error))}", file=sys.stderr)
+        print(f"pyjvm-torch: {printable(str(error))}{platforms.likely_cause(error)}", file=sys.stderr)
         return 2 if isinstance(error, (UsageError, SetupError, OSError)) else 1
     finally:
         on_command_line.reset(token)

@@ -18,6 +18,8 @@ _KNOWN_HOST = r"(?:(?:[\w-]+\.)+[a-zA-Z][\w-]*|\d+(?:\.\d+){3}|\[[\da-fA-F:.]+\]
 _SERVER_AFTER_LOGIN = re.compile(rf"@(?=(?:{_KNOWN_HOST}|[\w-]+:\d+)(?:/|$))")
 _ADDRESS_IN_TEXT = re.compile(r"(?i)\b[a-z]+://(?:(?!\b[a-z]+://)\S)*")
 _TOKEN = re.compile(r"(?i)(/t/|[?&][\w-]*(?:token|key|secret|password|sig)[\w-]*=)[^/&\s]+")
+# cmd.exe's `set NAME="value"` keeps the quotes.
+_AROUND_AN_ADDRESS = "\"', \t\r\n"
 _NEXT_ADDRESS = re.compile(r"(?i)[,\s]+(?=[a-z]+://|file:|(?:central|google)(?:[,\s]|$))")
 _VARIABLES_WITH_ADDRESSES = re.compile(r"(?i)PYJVM_TORCH_(MAVEN_MIRROR|CONDA_CHANNEL)|PIP_.*_URL|.*_PROXY")
 # Hiding a shorter piece of a password wherever it occurs would make a message unreadable.
@@ -33,7 +35,7 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Address:
-        scheme = _start(_SCHEME, text)
+        scheme = _start(_SCHEME, text := text.strip(_AROUND_AN_ADDRESS))
         rest = text[len(scheme) :]
         end = -1 if text.lower().startswith("file:") else _end_of_login(rest)
         user, _, password = rest[: max(end, 0)].partition(":")
@@ -62,7 +64,7 @@ def _start(pattern: re.Pattern[str], text: str) -> str:
 
 def split_addresses(text: str) -> list[str]:
     """The items of a list with commas or spaces between them. Those within a password separate nothing."""
-    items = filter(None, _NEXT_ADDRESS.split(text.strip(", \t\r\n")))
+    items = filter(None, _NEXT_ADDRESS.split(text.strip(_AROUND_AN_ADDRESS)))
     return [each for item in items for each in ([item] if "@" in item else item.replace(",", " ").split())]
 
 

@@ -6,6 +6,7 @@ Python and PyTorch come from conda-forge, whose builds need no CUDA. What it lac
 from __future__ import annotations
 
 import asyncio
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -178,6 +179,11 @@ def install(build: Build, prefix: Path) -> None:
     try:
         _Installation(build, prefix).run()
     except (*_FETCH_ERRORS, OSError) as error:
+        if re.search(r"\b(401 Unauthorized|403 Forbidden)", str(error)):
+            raise SetupError(
+                f"Cannot install the runtime {build.name}: {hide_passwords(error)}.",
+                f"Access was refused. Check the login in {runtimes.CHANNEL_VARIABLE}.",
+            ) from None
         raise SetupError(
             f"Cannot install the runtime {build.name}: {hide_passwords(error)}.",
             f"Check the network, and that {cache.root()} has 2 GB free. {runtimes.CHANNEL_VARIABLE} names a "

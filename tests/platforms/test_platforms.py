@@ -67,6 +67,12 @@ def test_a_cache_entry_may_hold_a_path_longer_than_windows_allows(tmp_path, monk
     assert cache.remove(folder) and not folder.exists()
 
 
+def test_a_file_is_written_at_the_longest_path_that_windows_allows(tmp_path):
+    (folder := tmp_path / ("x" * (246 - len(str(tmp_path))))).mkdir()
+    files.write_atomically(folder / "m.ptl", b"whole")
+    assert [each.read_bytes() for each in folder.iterdir()] == [b"whole"]
+
+
 def test_a_java_for_another_processor_is_passed_over(tmp_path, monkeypatch):
     (tmp_path / "lib/server").mkdir(parents=True)
     (tmp_path / "lib/server/libjvm.dylib").touch()

@@ -25,7 +25,7 @@ def server(tmp_path, monkeypatch):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             served.logins.append(self.headers["Authorization"])
-            self.send_error(404)
+            self.send_error(served.status)
 
         do_HEAD = do_GET
 
@@ -34,6 +34,7 @@ def server(tmp_path, monkeypatch):
 
     monkeypatch.setenv("PYJVM_TORCH_CACHE", str(tmp_path / "cache"))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.status = 404
         served.logins, served.host = [], f"127.0.0.1:{served.server_port}"
         threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
         yield served
@@ -56,11 +57,27 @@ def test_a_mirrors_password_is_sent_and_never_shown(server, tmp_path, monkeypatc
     assert server.logins == [basic(password)]
 
 
+@pytest.mark.parametrize(
+    ("address", "said"),
+    [
+        ('"http://ada:Sesame@{}/m2"', f"login .* in {jars.MIRROR_VARIABLE}"),
+        ("ada:Sesame@{}", "starts with https://"),
+    ],
+)
+def test_a_refused_login_or_a_wrong_address_is_named(server, tmp_path, monkeypatch, address, said):
+    server.status = 401
+    monkeypatch.setenv(jars.MIRROR_VARIABLE, address.format(server.host))
+    with pytest.raises(SetupError, match=said) as caught:
+        jars.download(jars.Artifact("com.example", "demo", "1.0"), tmp_path)
+    assert "Sesame" not in str(caught.value)
+
+
 def test_a_conda_channels_password_is_sent_and_never_shown(server):
+    server.status = 401
     channel = {runtimes.CHANNEL_VARIABLE: f"http://ada:Open/Sesame@{server.host}/conda"}
     command = [sys.executable, "-m", "pyjvm_torch", "runtime", "install"]
     done = subprocess.run(command, env=os.environ | channel, capture_output=True, text=True)
-    assert done.returncode == 2 and "Cannot install the runtime" in done.stderr
+    assert done.returncode == 2 and f"Check the login in {runtimes.CHANNEL_VARIABLE}" in done.stderr
     assert "Sesame" not in done.stdout + done.stderr
     assert set(server.logins) == {basic("Open/Sesame")}
 

@@ -107,6 +107,8 @@ def _download_from(repository: Repository, path: str, target: Path) -> None:
             raise _NotGiven("does not have it")
         shutil.copyfile(folder / path, target)
         return
+    if repository.url and not repository.url.lower().startswith(("http://", "https://")):
+        raise _NotGiven("is no address, which starts with https://, http:// or file:")
     if Settings().is_offline:
         raise _NotGiven("was not asked")
     try:
@@ -125,7 +127,8 @@ def advice(failure: str) -> str:
         return f"{settings.path} sets <offline>. Turn that off for one run, which fills the cache."
     if re.search(rf"(answered|status code|failed:) ({'|'.join(map(str, _REFUSALS))})\b", failure):
         return (
-            f"Access was refused. Check the user name and password in {settings.path}: a <server> needs "
+            f"Access was refused. Check the login that the address has in {MIRROR_VARIABLE} or a <url>. "
+            f"If it has none, check the user name and password in {settings.path}: a <server> needs "
             "the <id> of its mirror or repository, and a password must be plain text or ${env.NAME}."
         )
     step = f"Check the name and the network, or name repositories that have it in {MIRROR_VARIABLE}."

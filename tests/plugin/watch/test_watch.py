@@ -224,7 +224,8 @@ def test_a_mock_gets_no_other_call():
     assert start({"test_it.py": test}).verdict() == "2 passed"
 
 
-def test_a_plugins_libraries_are_preloaded_and_the_projects_own_plugin_is_not(start):
+def test_a_plugins_libraries_are_preloaded_and_the_projects_own_plugin_is_not(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     plugin = """
 import sys
 executed = []
@@ -232,8 +233,7 @@ sys.addaudithook(lambda event, arguments: event == "exec" and executed.append(ar
 import tqdm
 """
     test = "import mine\ndef test_it(): assert not any('tqdm' in file for file in mine.executed)"
-    settings = "[pytest]\npythonpath = .\naddopts = -p mine"
-    watcher = start({"pytest.ini": settings, "mine.py": plugin, "test_it.py": test})
+    watcher = start({"mine.py": plugin, "test_it.py": test}, "-p", "mine")
     assert watcher.verdict() == "1 failed"
     watcher.write("test_it.py", test + "\n")
     assert watcher.verdict() == "1 passed"

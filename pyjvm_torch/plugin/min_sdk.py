@@ -83,7 +83,8 @@ def _uses(junit: JUnit, jars: Sequence[Path], index: Index, settings: Settings) 
         junit, jars, supplied, settings.min_sdk, compile_sdk
     ):
         simple_name = owner.rpartition("/")[2].replace("$", ".")
-        member = f"new {simple_name}" if name == "<init>" else f"{simple_name}.{name}"
+        member = f"{simple_name}.{name}".rstrip(".")
+        member = f"new {member.replace('.<init>', '')}" if name.startswith("<init>") else member
         for source in classes_by_source([(class_name.replace("/", "."), file)], index.sources.values()):
             yield Use(source, int(line), member, int(level) if level else None)
 

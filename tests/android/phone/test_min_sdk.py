@@ -37,6 +37,7 @@ def assert_just_the_marked_lines_are_reported(folder, **environment):
     assert result.outcomes == {"test_InJava": "failure", "test_InKotlin": "failure"}, result.text
     assert reported(result.text) == MARKED, result.text
     assert "InputStream.readAllBytes needs API level 33, but minSdk is 23" in result.text
+    assert "new StringJoiner(CharSequence) needs API level 24" in result.text
 
 
 def test_just_the_marked_lines_are_reported(tmp_path):

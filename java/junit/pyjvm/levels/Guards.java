@@ -27,6 +27,11 @@ final class Guards {
   /** The level of code that cannot run, or that lies behind a test whose level is not known. */
   static final int EXCUSED = Integer.MAX_VALUE;
 
+  /**
+   * Stands for the argument of a helper such as {@code isAtLeast(level)}. It is above any level.
+   */
+  private static final int ARGUMENT = 1_000_000;
+
   private static final Set<String> OTHER_VERSIONS = Set.of("SDK_INT_FULL", "getExtensionVersion");
 
   /** The comparisons, in the order of their opcodes. An opcode's neighbour is its opposite. */
@@ -114,8 +119,41 @@ final class Guards {
       }
     } else if (from.is(TABLESWITCH, LOOKUPSWITCH)) {
       return levelOfCase(from, to.instruction);
+    } else if (from.is(INVOKESTATIC, INVOKEVIRTUAL, INVOKESPECIAL)
+        && to.instruction == branch.getNext()) {
+      return levelAfter(from);
     }
     return minSdk;
+  }
+
+  /** A helper may test the level, and throw if that is too low. */
+  private int levelAfter(Step call) {
+    Handle target = call.target();
+    boolean mayBeAHelper =
+        further != null && program.isOwn(target.getOwner()) && target.getDesc().endsWith(")V");
+    Method called = mayBeAHelper ? program.resolve(target) : null;
+    if (called == null) {
+      return minSdk;
+    }
+    return program.withOverrides(called).stream()
+        .flatMap(each -> each.steps().stream())
+        .filter(each -> each.is(RETURN))
+        .mapToInt(each -> withArgument(call, further.levelAt(each)))
+        .min()
+        .orElse(minSdk);
+  }
+
+  /** Puts a call's one argument, if that is a constant, in the place of {@link #ARGUMENT}. */
+  private int withArgument(Step call, int level) {
+    boolean takesALevel =
+        call.is(INVOKESTATIC, INVOKEVIRTUAL, INVOKESPECIAL)
+            && call.target().getDesc().startsWith("(I)");
+    if (level < ARGUMENT || level == EXCUSED || !takesALevel) {
+      return level;
+    }
+    List<Step> arguments = origins(call, 0);
+    Integer number = arguments.size() == 1 ? constant(arguments.get(0)) : null;
+    return number == null ? EXCUSED : number + level - ARGUMENT;
   }
 
   /** The level if the operand at this depth stands in this relation to the other operand. */
@@ -123,6 +161,9 @@ final class Guards {
     List<Step> versions = origins(comparison, depth);
     List<Step> others = origins(comparison, 1 - depth);
     Integer number = others.size() == 1 ? constant(others.get(0)) : null;
+    if (others.size() == 1 && others.get(0).instruction instanceof Flow.Parameter) {
+      number = ARGUMENT;
+    }
     boolean isOtherVersion =
         versions.stream()
             .anyMatch(v -> v.target() != null && OTHER_VERSIONS.contains(v.target().getName()));
@@ -211,7 +252,7 @@ final class Guards {
               .min()
               .orElse(minSdk));
     }
-    return fromElsewhere.get(question);
+    return withArgument(value, fromElsewhere.get(question));
   }
 
   /** A field that is not final is also false before anything has been stored in it. */

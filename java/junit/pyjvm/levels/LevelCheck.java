@@ -2,11 +2,15 @@ package pyjvm.levels;
 
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.objectweb.asm.Handle;
 import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.TypeInsnNode;
 import pyjvm.junit.ProjectLoader;
 import pyjvm.phone.AppCode;
 
@@ -61,23 +65,40 @@ public final class LevelCheck {
     List<String[]> rows = new ArrayList<>();
     for (Method method : program.methods) {
       for (Step step : isInline(method) ? List.<Step>of() : method.steps()) {
-        Handle target = asBuiltForAndroid(step);
-        int level = target == null ? 0 : platform.needed(target);
-        if (level > 0 && !isKotlinsExtension(step, level) && isExposed(step, level)) {
-          String file = Lines.fileOf(method.owner, program);
-          rows.add(
-              new String[] {
-                method.owner.name,
-                file,
-                String.valueOf(Lines.lineOf(step, file)),
-                target.getOwner(),
-                target.getName(),
-                level == Table.NEVER ? "" : String.valueOf(level)
-              });
+        judge(step, asBuiltForAndroid(step), rows);
+        if (step.is(Opcodes.RETURN) && method.node.name.equals("<init>")) {
+          // A class cannot be loaded without its interfaces.
+          method.owner.interfaces.forEach(name -> judge(step, ofClass(name), rows));
         }
       }
     }
     return rows.toArray(new String[0][]);
+  }
+
+  private void judge(Step step, Handle target, List<String[]> rows) {
+    int level = target == null ? 0 : platform.needed(target);
+    if (level > 0 && !isKotlinsExtension(step, level) && isExposed(step, level)) {
+      String file = Lines.fileOf(step.method.owner, program);
+      String line = String.valueOf(Lines.lineOf(step, file));
+      String needed = level == Table.NEVER ? "" : String.valueOf(level);
+      String user = step.method.owner.name;
+      rows.add(new String[] {user, file, line, target.getOwner(), nameOf(target), needed});
+    }
+  }
+
+  /** With the parameters, if there are any, since often only one overload is new. */
+  private static String nameOf(Handle member) {
+    if (!member.getDesc().matches("\\([^)].*")) {
+      return member.getName();
+    }
+    return Arrays.stream(Type.getArgumentTypes(member.getDesc()))
+        .map(type -> type.getClassName().replaceFirst(".*[.$]", ""))
+        .collect(Collectors.joining(", ", member.getName() + "(", ")"));
+  }
+
+  /** A class itself counts as a member with no name. */
+  private static Handle ofClass(String name) {
+    return new Handle(Opcodes.H_GETSTATIC, name, "", "", false);
   }
 
   private boolean isExposed(Step step, int level) {
@@ -99,6 +120,9 @@ public final class LevelCheck {
    * and in an Android build on {@code compileSdk}.
    */
   private Handle asBuiltForAndroid(Step step) {
+    if (step.instruction.getOpcode() == Opcodes.INSTANCEOF) {
+      return ofClass(((TypeInsnNode) step.instruction).desc);
+    }
     Handle target = step.target();
     boolean isAMemberThere =
         target != null

@@ -47,7 +47,8 @@ final class Platform {
   }
 
   private int levelInObject(String member) {
-    return member.startsWith("<") ? Table.NEVER : table.level("java/lang/Object", member);
+    boolean isInherited = !member.isEmpty() && !member.startsWith("<");
+    return isInherited ? table.level("java/lang/Object", member) : Table.NEVER;
   }
 
   private static boolean isOfTheJdk(String owner) {
@@ -84,6 +85,7 @@ final class Platform {
 
   private boolean isProvided(String owner, String member) {
     return provided.contains(owner)
+        || (member.isEmpty() && provided.stream().anyMatch(each -> each.startsWith(owner + "#")))
         || provided.contains(owner.substring(0, owner.lastIndexOf('/') + 1))
         || program.supertypes(owner).stream()
             .anyMatch(each -> provided.contains(each + "#" + member));

@@ -143,6 +143,22 @@ public class InJava extends Activity {
     super.onMultiWindowModeChanged(isSplit, configuration);
   }
 
+  void throughHelpers(Object value) {
+    if (isAtLeast(25)) file.toPath(); // needs 26
+    boolean isNew = value instanceof java.nio.file.Path; // needs 26
+    new Listener();
+    requireOreo();
+    file.toPath();
+  }
+
+  private static void requireOreo() {
+    if (Build.VERSION.SDK_INT < 26) throw new UnsupportedOperationException();
+  }
+
+  static class Listener implements java.util.function.IntConsumer { // needs 24
+    public void accept(int value) {}
+  }
+
   class Base {
     boolean wantsPath() {
       return false;

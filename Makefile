@@ -34,7 +34,7 @@ acceptance: $(READY)
 
 # Windows' own Python, torch and Java, under Wine. It sets itself up in .wine/.
 windows:
-	scripts/wine/python -m pytest -m windows
+	scripts/wine/python -m pytest -m "" tests/platforms tests/test_files.py tests/test_targets.py tests/toolchain/test_logins.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

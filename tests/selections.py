@@ -23,10 +23,6 @@ SELECTIONS = {
         test_public_face torch_internals/ plugin/watch/test_watch.py::test_a_plugins_libraries
         test_docs.py::test_the_examples_run[README
     """,
-    # Each main task as a user does it, and what rests on files and processes.
-    "windows": """
-        platforms/ test_files test_targets toolchain/test_logins
-    """,
 }
 
 

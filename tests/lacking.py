@@ -19,7 +19,7 @@ THINGS = {
     "torch.backends._nnapi": ("this torch has no NNAPI converter", r"no NNAPI converter|backends\._nnapi'"),
     "executorch": (
         "ExecuTorch is not installed",
-        r"No module named '(executorch|torchao)|needs ExecuTorch\.|has no ExecuTorch",
+        r"No module named '(executorch|torchao)|(needs|has no) ExecuTorch|needs torch\.utils\._sympy",
     ),
     "pytest 9": ("pytest reads native TOML settings from version 9 on", None),
 }

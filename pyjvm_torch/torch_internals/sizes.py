@@ -8,11 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import sympy  # type: ignore[import-untyped]
 import torch
-from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
-
-from pyjvm_torch.torch_internals import PythonPrinter
 
 # The most combinations of sizes for which one formula is evaluated.
 MOST_COMBINATIONS = 70_000
@@ -62,6 +58,12 @@ def example_of(symbol: Any, shape_env: Any) -> int:
 
 def as_function(symbols: Sequence[Any], formulas: Sequence[Any]) -> Any:
     """A function that takes a value for each symbol, and returns the list of the formulas' values."""
+    # Only a .pte needs these, which are slow to import and are missing from an old torch.
+    import sympy  # type: ignore[import-untyped]
+    from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
+
+    from pyjvm_torch.torch_internals import PythonPrinter
+
     text = f"[{', '.join(map(PythonPrinter().doprint, formulas))}]"
     return sympy.lambdify(list(symbols), text, [SYMPY_INTERP])
 

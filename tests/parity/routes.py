@@ -8,7 +8,8 @@ import torch
 from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from pyjvm_torch import JavaError, Module, export, migrate, torch_internals
+import pyjvm_torch
+from pyjvm_torch import JavaError, Module, export, torch_internals
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.torchscript import saving
 from pyjvm_torch.torch_internals import script_graph
@@ -109,7 +110,7 @@ class Migrated(ToPte):
                 else torch_internals.script(model)
             )
         script._save_for_lite_interpreter(str(old))
-        return migrate(old, inputs, self.path, runtime=self.runtime, dynamic=sizes, **options)
+        return pyjvm_torch.migrate(old, inputs, self.path, runtime=self.runtime, dynamic=sizes, **options)
 
 
 ROUTES = {each.name: each for each in (ToPtl, ToPte, Migrated)}

@@ -48,8 +48,8 @@ _LOWER_FIX = (
     "rewrite the operator behind this result."
 )
 _QUANTIZED_FIX = (
-    "XNNPACK computes the quantised module differently. Leave out any tolerance=, so that its rounding is "
-    "measured, or pass the float model with int8=samples."
+    "XNNPACK rejects this quantised module, or computes it differently. Pass the float model with "
+    "int8=samples. If you gave tolerance=, try without it, so that the module's rounding is measured."
 )
 _RELEASE_FIX = (
     "ExecuTorch {release}, which the app ships, computes this differently from the one that exported it. "

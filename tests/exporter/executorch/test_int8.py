@@ -164,10 +164,16 @@ def rows(large):
     return [torch.randn(1, 16) + torch.eye(16)[0] * 1e4 * each for each in large]
 
 
+class InPixels(Fragile):
+    def forward(self, x):
+        return (super().forward(x) * 640).int()
+
+
 def test_a_model_that_int8_only_hurts_stays_float_and_says_so(tmp_path):
     samples = rows([True] * 32)
-    report = export(Fragile(), samples[0], tmp_path / "m.pte", int8=samples, runtime="host", probe=False)
+    report = export(InPixels(), samples[0], tmp_path / "m.pte", int8=samples, runtime="host", probe=False)
     assert "int8 gains nothing, since it hurts every layer" in str(report).splitlines()[0]
+    assert any("return the float and round it in the app" in each for each in report.notes)
 
 
 def test_a_collapse_that_the_search_did_not_see_is_refused(tmp_path):

@@ -30,8 +30,9 @@ def test_near_copies_count_once(width, jitter):
         lambda: torch.tensor([52.5, 13.4]) + 1e-3 * torch.randn(32, 2),
         lambda: torch.randn(32, 5) * torch.tensor([1e5, 1, 1, 1e-3, 0]),
         lambda: torch.cat([torch.full((32, 20), 30_000), torch.arange(32)[:, None]], 1),
+        lambda: torch.cat([1e4 * torch.eye(4).repeat(8, 1), torch.randn(32, 26)], 1),
     ],
-    ids=["places in one town", "one feature dwarfs the rest", "one token differs"],
+    ids=["places in one town", "one feature dwarfs the rest", "one token differs", "large features agree"],
 )
 def test_different_small_inputs_all_count(rows):
     assert len(distinct(calls(rows()))) == 32

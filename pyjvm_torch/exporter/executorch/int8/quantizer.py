@@ -35,11 +35,16 @@ from pyjvm_torch.parity.candidate import Form
 from pyjvm_torch.parity.failures import stage_error
 from pyjvm_torch.parity.isolation import release_memory
 from pyjvm_torch.parity.planning import Plan
+from pyjvm_torch.values.nested import tensors_in
 
 __tracebackhide__ = True
 
 _MOST_ROUNDS = 100
 _FILE_FIX = "XNNPACK computes this differently in int8 alone. Export without int8=."
+_INTEGERS = (
+    "An integer output must keep its exact values, as a class number must. If it is a rounded quantity, such "
+    "as a pixel or a coordinate, return the float and round it in the app, so that int8 can be used."
+)
 _NOISE = "accuracy on real pictures, since the samples of int8= look like random noise."
 
 
@@ -70,7 +75,9 @@ class Quantizer:
         size = len(float_file.content)
         summary = Int8(len({each.name for each in chosen}), kept, size=size, float_size=size)
         if not chosen:
-            return float_file, Findings(int8=summary)
+            outputs = [each for call in self._job.given for each in tensors_in(call.expected).values()]
+            has_integers = not all(each.is_floating_point() for each in outputs)
+            return float_file, Findings(notes=[_INTEGERS] if kept and has_integers else (), int8=summary)
         progress.doing("lowering the quantised model")
         release_memory()
         with exporter():

@@ -20,6 +20,8 @@ _CORRELATION_OF_NOISE, _SMALLEST_SIDE = 0.1, 16
 _CHANCE = 1e-4
 # A feature that varies less than this fraction of the most varied one adds little to a distance.
 _MINOR_FEATURE = 0.1
+# The others may hold nothing but the jitter, as the background of a small picture does.
+_FEATURES_OF_A_COPY = 1 / 3
 
 
 def distinct(calls: Sequence[Call]) -> list[Call]:
@@ -48,7 +50,10 @@ def _near_copies(calls: Sequence[Call]) -> list[Call]:
     features = int((spreads >= _MINOR_FEATURE * spreads.max()).sum())
     # The fewer features there are, the nearer two inputs come by chance.
     near = min(_NEAR, _CHANCE ** (1 / features)) * spreads.norm()
-    is_near_an_earlier = (torch.cdist(rows - rows[0], rows - rows[0]) <= near).tril(-1).any(1)
+    gaps = (rows[:, None] - rows).abs()
+    # One feature in large units may decide the distance alone, so many of the others must be near too.
+    alike = (gaps <= _NEAR * spreads)[..., spreads > 0].double().mean(-1)
+    is_near_an_earlier = ((gaps.norm(dim=-1) <= near) & (alike >= _FEATURES_OF_A_COPY)).tril(-1).any(1)
     return [call for call, is_copy in zip(calls, is_near_an_earlier, strict=True) if is_copy]
 
 

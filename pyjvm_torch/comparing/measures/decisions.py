@@ -84,12 +84,13 @@ class Decisions(Reading):
             self.has_any = True
             self.add(classes, _many_classes(after, batch), label, dataclasses.replace(case, disagreement=0.0))
         elif _has_one_for_each(rows := plain(before), batch) and not isinstance(rows[0], Mapping):
-            others = (
+            new_rows, labels = (
                 each if _has_one_for_each(each, batch) else [None] * batch
                 for each in map(plain, (after, label))
             )
-            for number, row in enumerate(zip(rows, *others, strict=True)):
-                self._add_one(*row, tolerance, dataclasses.replace(case, name=f"{case.name}, row {number}"))
+            for at, row in enumerate(rows):
+                of_the_row = dataclasses.replace(case, name=f"{case.name}, row {at}")
+                self._add_one(row, new_rows[at], labels[at], tolerance, of_the_row)
         else:
             self._add_one(before, after, label, tolerance, case)
 

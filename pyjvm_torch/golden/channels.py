@@ -21,6 +21,7 @@ FEWEST_VALUES = 16
 _FEWEST_VALUES_TO_BE_CONSTANT = 8
 # A channel that varies by less than this fraction of its mean varies only by rounding.
 _ROUNDING = 1e-4
+_LAST_DIGITS = 1e-6
 # A constant channel with a smaller error than this had next to nothing to lose.
 _LEAST_ERROR_OF_A_DEAD_CHANNEL = 0.5
 
@@ -157,7 +158,7 @@ class _Sums:
         self.squares += np.einsum("acb,acb->c", expected, expected)
         self.squared_differences += np.einsum("acb,acb->c", difference, difference)
         # Once each channel has shown two values, none can be constant.
-        if (self.lowest >= self.highest).any():
+        if self._are_flat().any():
             self.lowest = np.fmin(self.lowest, np.fmin.reduce(actual, (0, 2)))
             self.highest = np.fmax(self.highest, np.fmax.reduce(actual, (0, 2)))
 
@@ -197,9 +198,15 @@ class _Sums:
         typical = np.median(scales[scales > 0]) if scales.any() else 1.0
         return np.where((self.zeros > self.count / 2) | (scales == 0), np.maximum(scales, typical), scales)
 
+    def _are_flat(self) -> NDArray[np.bool_]:
+        """Whether a channel's values so far, if any, differ only in their last digits."""
+        return (self.lowest >= self.highest) | np.isclose(
+            self.lowest, self.highest, rtol=_LAST_DIGITS, atol=0
+        )
+
     def _became_constant(self, errors: _Floats) -> NDArray[np.bool_]:
         varied = (self._deviations()[1] > 0) & (self.count >= _FEWEST_VALUES_TO_BE_CONSTANT)
-        is_constant: NDArray[np.bool_] = self.lowest == self.highest
+        is_constant: NDArray[np.bool_] = self._are_flat() & (self.lowest <= self.highest)
         return varied & is_constant & (errors >= _LEAST_ERROR_OF_A_DEAD_CHANNEL)
 
     def _channel(self, index: int, errors: _Floats, constant: NDArray[np.bool_]) -> Channel:

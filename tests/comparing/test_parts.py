@@ -48,6 +48,12 @@ LOSSES = {
     "a constant class": (abs, lambda x: x.abs() * (1 - THIRD), "channel 3 of axis 1 used to vary"),
     "a constant score": (torch.sigmoid, lambda x: x.sigmoid() * (1 - THIRD), "channel 3 of axis 1 used"),
     "scores beside boxes": (yolo(abs), yolo(torch.zeros_like), "channel 4 of axis 1 used to vary"),
+    "constant but for rounding": (lambda x: x[:, :1], lambda x: 0.5 + 1e-7 * x[:, :1], "now always 0.5"),
+    "one value of a pose": (
+        lambda x: x.view(1, 3, 2),
+        lambda x: (x * (1 - THIRD)).view(1, 3, 2),
+        "joined, channel 3",
+    ),
     "a second output": (lambda x: (x, x.sum()), lambda x: (x, 0 * x.sum()), "In result[1], the whole"),
     "no detections": (lambda x: x[x > 0], lambda x: x[x > 9], "the new one gives none"),
     "a class": (torch.clone, lambda x: x - 9 * THIRD, "class 3 is lost 10 of 10 times"),
@@ -103,6 +109,11 @@ def test_a_threshold_holds_for_a_rare_class_too():
     report = results_of(old, new, ROWS, min_agreement=0.985)
     assert report.agreement > 0.985 and "class 1 is lost" in report.failures[0]
     assert results_of(old, new, ROWS).ok
+
+
+def test_labels_for_a_flat_batch_of_scores():
+    batches = [(x, x[:, 0] > 0.5) for x in torch.cat(ROWS).split(25)]
+    assert results_of(*[lambda x: x[:, 0] - 0.5] * 2, batches).accuracy == (1, 1)
 
 
 def test_a_correction_is_no_loss():

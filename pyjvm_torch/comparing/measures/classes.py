@@ -129,9 +129,10 @@ class Reading(Agreement):
                 corrected[used] = self.count_labels(before[used], after[used], labels)
                 return corrected
             self.lacks_a_class |= isinstance(self, TopClass)
-        numbers = f"from 0 to {count - 1}" if count else "of classes"
+            label = int(labels.min() if labels.min() < 0 else labels.max())
+        numbers = f"from 0 to {count - 1}" if count else "of a class"
         self.label_fault = self.label_fault or (
-            f"the label of {name} is {repr(label)[:80]}, and not {len(before)} whole number(s) {numbers}"
+            f"the label of {name} is {repr(label)[:80]}, and not a whole number {numbers} for each row"
         )
         return corrected
 
@@ -263,7 +264,7 @@ def readings_of(old: Array, axis: int, label: Any, top_k: int, places: Places) -
     """Those that an output's first value allows. The first that fits all later values and labels holds."""
     if old.dtype.kind != "f":
         return [Reading()]
-    is_a_batch_of_scores = old.ndim == 1 and np.ndim(label) > 0 and np.size(label) == old.size
+    is_a_batch_of_scores = old.ndim == 1 and np.ndim(label) > 0 and np.asarray(label).size == old.size
     if old.shape[axis] == 1 or is_a_batch_of_scores:
         return [YesOrNo(axis, cut=0.5), YesOrNo(axis, cut=0)]
     settings = old.shape, axis, top_k, places

@@ -20,6 +20,8 @@ _MOSTLY, _NEGLIGIBLE_TREND = 0.9, 0.015
 _UNEVENNESS = 10
 # A channel that is this much smaller than a typical value is rounding noise.
 _ROUNDING_NOISE = 1e-6
+# In a result this small, such as a pose's points, each single value means something to the app.
+_MOST_SINGLE_VALUES = 256
 _SHOWN = 3
 
 
@@ -28,6 +30,7 @@ class Parts:
 
     def __init__(self) -> None:
         self._errors = ChannelErrors()
+        self._single_values: Parts | None = None
         self._typical = 0.0
         self._old_count = self._new_count = 0
         # While the old values are all from 0 to 1: the largest of them, and the largest error at each place.
@@ -39,6 +42,9 @@ class Parts:
         if old.shape != new.shape or not old.size:
             return
         self._errors.add(new, old)
+        if old.ndim > 2 and old.dtype.kind == "f" and old[0].size <= _MOST_SINGLE_VALUES:
+            self._single_values = self._single_values or Parts()
+            self._single_values.add(old.reshape(len(old), -1), new.reshape(len(old), -1))
         self._typical = self._typical or typical(np.abs(old[np.isfinite(old)]))
         self._are_scores = self._are_scores and old.dtype.kind == "f" and in_unit_range(old)
         if self._are_scores:
@@ -68,6 +74,8 @@ class Parts:
             for each in self._errors.dead()
             if each.became_nan or (not only_nan and self._was_alive(each))
         ]
+        if not dead and self._single_values and (values := self._single_values.dead(only_nan=only_nan)):
+            return f"with all axes but the first joined, {values}"
         rest = f"; and so on, for {len(dead):,} channels" if dead[_SHOWN:] else ""
         return "; ".join(map(str, dead[:_SHOWN])) + rest or None
 

@@ -135,6 +135,6 @@ def _unmeasured(found: Measurements) -> Iterator[str]:
         elif only_vectors and output.without_cosine and not is_measured:
             yield (
                 f"{output.name} differs on {output.without_cosine:,} call(s) where it has no cosine, which "
-                "takes two vectors of floats of the same shape. "
+                "takes rows of several floats, in the same shape from both models. "
                 f"Add {option('min_agreement')} or {option('max_error')} to say how much it may differ."
             )

@@ -90,7 +90,8 @@ def _measures(report: Measurements) -> str:
             else f"within tolerance on {_count(least.matches)} calls"
         )
     says_all = bool(measures) and not report.largest_error
-    if report.cosine is not None and (gate.min_cosine is not None or is_vague) and not says_all:
+    by_cosine = gate.min_cosine is not None or (is_vague and not least.without_cosine)
+    if report.cosine is not None and by_cosine and not says_all:
         measures.append(f"to a cosine of {_rounded_down(report.cosine)}")
     if gate.max_channel_error is not None and report.channel_error is not None and not says_all:
         measures.append(f"to a channel error of {report.channel_error:.2g}")

@@ -48,7 +48,10 @@ ENVIRONMENTS = {
     # The lower bound of every range in pyproject.toml.
     "oldest": Environment("3.10", (".[executorch,transformers]",), resolution="lowest-direct"),
     "oldest-torch": Environment(
-        "3.10", (".",), tuple(f"tests/{name}" for name in OF_TORCH.split()), "lowest-direct"
+        "3.10",
+        (".",),
+        ("--ignore-glob=*/executorch/*", *(f"tests/{name}" for name in OF_TORCH.split())),
+        "lowest-direct",
     ),
 }
 

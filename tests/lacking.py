@@ -10,6 +10,8 @@ import re
 
 import pytest
 
+from pyjvm_torch.torch_internals.versions import installed
+
 # For each thing: the reason for a skip, and the errors with which a test meets its absence.
 THINGS = {
     "xnnpack": (
@@ -21,6 +23,10 @@ THINGS = {
         "ExecuTorch is not installed",
         r"No module named '(executorch|torchao)|(needs|has no) ExecuTorch|needs torch\.utils\._sympy",
     ),
+    "torch 2.7": (
+        "this needs a newer torch",
+        r"has no attribute '(is_exporting|rms_norm)'|unexpected keyword argument 'enable_gqa'",
+    ),
     "pytest 9": ("pytest reads native TOML settings from version 9 on", None),
 }
 
@@ -30,7 +36,11 @@ def _lacks(name):
     # Only now, since torch reads OMP_NUM_THREADS as it is imported.
     from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 
-    known = {"xnnpack": has_xnnpack(), "pytest 9": pytest.version_tuple >= (9,)}
+    known = {
+        "xnnpack": has_xnnpack(),
+        "torch 2.7": installed("torch") >= (2, 7),
+        "pytest 9": pytest.version_tuple >= (9,),
+    }
     return not (known[name] if name in known else importlib.util.find_spec(name))
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import collections
 import functools
 import glob
 import importlib.metadata
+import re
 import site
 import sys
 import sysconfig
@@ -82,7 +84,14 @@ def imported_packages() -> list[str]:
 
 @functools.cache
 def _owners() -> Mapping[str, list[str]]:
-    return importlib.metadata.packages_distributions()
+    """Python 3.10's ``packages_distributions`` misses each distribution that has no top_level.txt."""
+    owners = collections.defaultdict(list)
+    for each in importlib.metadata.distributions():
+        listed = "\n".join(each.read_text(name) or "" for name in ("top_level.txt", "RECORD"))
+        name = each.name
+        for module in set(re.findall(r"^\w+", listed, re.MULTILINE)):
+            owners[module].append(name)
+    return owners
 
 
 def fingerprint(package: str) -> str:

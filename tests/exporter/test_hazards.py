@@ -81,7 +81,10 @@ def test_an_operator_that_raises_inside_try(export):
     assert "topk(1)" in str(refusal(export, Step(best), [(X,), (X / 2,)]))
 
 
-@pytest.mark.parametrize(("function", "raising"), [(best, X / 2), (validated, X * 2)])
+@pytest.mark.parametrize(
+    ("function", "raising"),
+    [(best, X / 2), pytest.param(validated, X * 2, marks=pytest.mark.needs("torch 2.7"))],
+)
 def test_the_file_throws_where_the_module_would_catch(function, raising, export, path):
     export(Step(function), (X,))
     torch.testing.assert_close(run_file(path, X), function(X))

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from pyjvm_torch import Module, export, torch_internals
+from pyjvm_torch.torch_internals.versions import installed
 from tests.exporter.models import Step
 
 DATA = torch.randn(2000, 4, generator=torch.Generator().manual_seed(0))
@@ -73,6 +74,8 @@ def test_a_tensor_that_no_call_reads_is_not_shipped(way, tmp_path):
     [(kind, way) for kind in MODELS for way in WAYS if kind != "closure" or "scripted" not in way],
 )
 def test_a_slice_ships_without_the_rest_of_its_storage(kind, way, tmp_path):
+    if (kind, way) == ("list", "plain and scripted") and installed("torch") < (2, 7):
+        pytest.skip("torch 2.3 refuses this, as docs/export.md says")
     (name, options), model = WAYS[way], MODELS[kind]()
     report = export(model, (X,), tmp_path / name, runtime="host", probe=False, **options)
     assert DATA[777].numpy().tobytes() not in report.path.read_bytes() and report.size < DATA.nbytes / 2

@@ -61,6 +61,7 @@ def test_every_kind_of_file_is_rewritten(how, settings, export, path):
     assert "aten::gelu" not in read_model(path).operators
 
 
+@pytest.mark.needs("torch 2.7")
 def test_a_decomposition_that_depends_on_sizes_is_guarded(export, path):
     model, x = Step(lambda x: torch.select_scatter(x, -x[0], 0, 1)), torch.randn(3, 4)
     assert "throws on sizes other" in str(export(model, (x,), target="lite:1.10.0"))

@@ -75,6 +75,7 @@ def test_a_few_values_at_a_threshold_loosen_nothing():
     assert allowance_for(lambda: (x.sigmoid() >= 0.5).float() + 1) == {}
 
 
+@pytest.mark.needs("torch 2.7")
 def test_a_higher_order_operator():
     layer, x = cancelling()
     assert allowance_for(lambda: torch.ops.higher_order.cond(x.sum() > 0, torch.neg, torch.abs, (layer(x),)))[

@@ -133,21 +133,18 @@ def plainly_named(file: Path, scratch: Path) -> Path:
 
 def java_can_start_with(path: Path) -> bool:
     """On Windows, Java reads its own place and its command line in the ANSI code page."""
-    return _in_code_page(path) or _in_code_page(short_path(path))
+    return not IS_WINDOWS or str(path).encode("mbcs", "replace").decode("mbcs") == str(path)
 
 
 def for_java_command(path: Path) -> str:
     """A spelling of a path in the cache or the temporary folder that Java's command line can carry."""
-    if not java_can_start_with(path):
+    spelling = path if java_can_start_with(path) else short_path(path)
+    if not java_can_start_with(spelling):
         raise SetupError(
             f"Java cannot start with {path}, since Windows' code page lacks some of its letters.",
             "Set PYJVM_TORCH_CACHE to a folder with a plain name, such as C:\\pyjvm-torch.",
         )
-    return str(path if _in_code_page(path) else short_path(path))
-
-
-def _in_code_page(path: Path) -> bool:
-    return not IS_WINDOWS or str(path).encode("mbcs", "replace").decode("mbcs") == str(path)
+    return str(spelling)
 
 
 # Files

@@ -52,6 +52,8 @@ FREEZES_A_FORM = {
         OTHER_SIZE,
     ),
     "a size in a set": (lambda _, x: x * (2 if x.size(2) in {7, 8} else 3), OTHER_SIZE),
+    "a rank after squeeze": (lambda _, x: x.squeeze()[..., 1] + 0, OTHER_SIZE),
+    "a size of 1 in a set": (lambda _, x: x * (2 if x.size(1) in {1, 100} else 3), IMAGE[:, :1]),
     "an element's size": (lambda _, x: x / x.element_size(), IMAGE.byte()),
     "a rank": (lambda _, x: (x[None] if x.dim() == 3 else x).sum(1), IMAGE[0]),
     "the length of a shape": (lambda _, x: (x[None] if len(x.shape) == 3 else x).sum(1), IMAGE[0]),

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -37,16 +37,25 @@ def frozen_dimensions(reference: Eager, traced: ScriptModule, call: Call, in_pla
     """Those for which the trace neither gives eager's result at another size, nor has a guard."""
     frozen: list[Dimension] = []
     with reference.runner() as eager:
-        for size, together in _dimensions(call.inputs):
-            for other in dict.fromkeys([2 if size == 1 else size + 3, 2 * size, size // 2 or 2]):
-                inputs = _resized(call.inputs, together, other)
+
+        def outcomes(dimensions: list[Dimension], sizes: Iterable[int]) -> tuple[Any, Any]:
+            """The trace's and eager's, at the first of these sizes that eager takes."""
+            for size in sizes:
+                inputs = _resized(call.inputs, dimensions, size)
                 # A model with state starts afresh, since a call that throws may have changed it.
                 with reference.runner() if reference.has_state else contextlib.nullcontext(eager) as fresh:
                     expected = _outcome(fresh, call.method, inputs)
                 if not isinstance(expected, Exception):
-                    actual = _outcome(script_runner(traced, in_place), call.method, inputs)
-                    frozen += [] if _is_right(actual, expected) else together
-                    break
+                    return _outcome(script_runner(traced, in_place), call.method, inputs), expected
+            return None, None
+
+        for size, together in _dimensions(call.inputs):
+            others = [2] if size == 1 else [size + 3, 2 * size, size // 2]
+            # A throw for a size of 1 is no reason to refuse all the other sizes.
+            actual, expected = outcomes(together, [1] if size > 1 else [])
+            is_right_for_one = isinstance(actual, Exception) or _is_right(actual, expected)
+            if not (is_right_for_one and _is_right(*outcomes(together, others))):
+                frozen += together
     return frozen
 
 

@@ -137,7 +137,8 @@ class EscapeWatch(TorchFunctionMode):
             # After ``old = size; size += 1``, eager still has the old number.
             name = found[1] or found[2]
             func = getattr(torch.Tensor, f"__{name}__", None) or getattr(torch.Tensor, name)
-        if _gives_numbers(name) and not _is_called_by_a_library():
+        # squeeze reads sizes to choose a rank, and the tracer counts the dimensions in x[..., 0] by that.
+        if (_gives_numbers(name) or name.startswith("squeeze")) and not _is_called_by_a_library():
             self._note_reading_of_sizes()
         operation = self._operation(name, args, kwargs)
         self._note_python_values(operation)

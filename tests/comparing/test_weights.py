@@ -18,6 +18,8 @@ from pyjvm_torch.pte import records
 from tests.exporter.executorch.models import quantized
 from tests.pte import files as programs
 
+pytestmark = pytest.mark.needs("executorch")
+
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 LAYERS = ["body.0", "second", "first", "norm", "head", "gain"]
 

@@ -136,7 +136,7 @@ class Target:
     @property
     def is_newer_than_known(self) -> bool:
         """Then ``release`` is only our best guess, where for another patch release it is a sibling."""
-        return _numbers(self.version)[:2] > _numbers(self.release)[:2]
+        return version_numbers(self.version)[:2] > version_numbers(self.release)[:2]
 
     @property
     def description(self) -> str:
@@ -144,18 +144,18 @@ class Target:
         return f"{self} (judged as {self.release})" if self.declared else str(self)
 
     def older_than(self, release: str) -> bool:
-        return _numbers(self.release) < _numbers(release)
+        return version_numbers(self.release) < version_numbers(release)
 
     def __str__(self) -> str:
         return f"{self.family}{self.flavour.suffix}:{self.version}"
 
 
 def _judged_as(family: Family, version: str) -> str | None:
-    wanted, newest = _numbers(version)[:2], family.releases[-1]
+    wanted, newest = version_numbers(version)[:2], family.releases[-1]
     # PyTorch Mobile has had its last release.
-    if family is Family.EXECUTORCH and wanted > _numbers(newest)[:2]:
+    if family is Family.EXECUTORCH and wanted > version_numbers(newest)[:2]:
         return newest
-    return next((release for release in family.releases if _numbers(release)[:2] == wanted), None)
+    return next((release for release in family.releases if version_numbers(release)[:2] == wanted), None)
 
 
 def _unknown(family: Family, version: str) -> UsageError:
@@ -163,7 +163,7 @@ def _unknown(family: Family, version: str) -> UsageError:
     if (
         family is not Family.EXECUTORCH
         and _VERSION.fullmatch(version)
-        and _numbers(version) < _numbers(oldest)
+        and version_numbers(version) < version_numbers(oldest)
     ):
         return UsageError(
             f"PyTorch Android {version} is older than {oldest}, the oldest release that can be checked.",
@@ -177,7 +177,8 @@ def _unknown(family: Family, version: str) -> UsageError:
     )
 
 
-def _numbers(release: str) -> list[int]:
+def version_numbers(release: str) -> list[int]:
+    """Such as [1, 13, 1]. They compare as the versions do."""
     return [int(part) for part in release.split(".")]
 
 

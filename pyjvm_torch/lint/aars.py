@@ -13,7 +13,7 @@ from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.local_aars import DAMAGED, LocalAar
 from pyjvm_torch.project.runtimes import Shipped
-from pyjvm_torch.targets import Family, Flavour
+from pyjvm_torch.targets import Family, Flavour, version_numbers
 
 MOBILE_MIN_SDK, EXECUTORCH_MIN_SDK = 21, 23
 FBJNI_ARTIFACT = "com.facebook.fbjni:fbjni"
@@ -53,7 +53,7 @@ def published(runtime: Shipped) -> Aar:
     if runtime.family is not Family.EXECUTORCH:
         return replace(aar, min_sdk=MOBILE_MIN_SDK, misaligned=libraries)
     # A range stands for its newest release.
-    version = runtime.numbers or [*map(int, runtime.family.releases[-1].split("."))]
+    version = runtime.numbers or version_numbers(runtime.family.releases[-1])
     drops_core = any(group == "androidx.core" for group, _ in runtime.dependency.excludes)
     needs_core = version >= _NEEDS_ANDROIDX_CORE and runtime.dependency.transitive and not drops_core
     return replace(

@@ -13,7 +13,7 @@ from pyjvm_torch.lint.executorch_table import PACKAGE
 from pyjvm_torch.lint.report import Report, at
 from pyjvm_torch.project.flow import Place
 from pyjvm_torch.project.source import Source, line_of
-from pyjvm_torch.targets import Family, Target
+from pyjvm_torch.targets import Family, Target, version_numbers
 
 _MOBILE_CLASSES = {
     *("Device", "DType", "IValue", "LiteModuleLoader", "LitePyTorchAndroid", "MemoryFormat", "Module"),
@@ -144,4 +144,4 @@ def _wrong_loader(what: str, library: str, target: Target, fix: str) -> Finding:
 
 
 def _numbers(version: str) -> list[int]:
-    return [*map(int, version.split(".")), 0][:3]
+    return [*version_numbers(version), 0][:3]

@@ -12,7 +12,7 @@ from pyjvm_torch.project.frameworks import with_all_libraries
 from pyjvm_torch.project.local_aars import LocalAar, local_aars
 from pyjvm_torch.project.modules import Module
 from pyjvm_torch.project.runtimes import Shipped, runtimes_of, targets_by_variant
-from pyjvm_torch.targets import Family, Flavour, Target
+from pyjvm_torch.targets import Family, Flavour, Target, version_numbers
 
 
 class Chosen(NamedTuple):
@@ -63,7 +63,7 @@ def chosen_for(app: Module) -> list[Chosen]:
 
 def nearest(runtime: Shipped) -> Target:
     """For a snapshot or a release before the known ones, the last known one before it, or else the first."""
-    releases = {each: [*map(int, each.split("."))][:2] for each in runtime.family.releases}
+    releases = {each: version_numbers(each)[:2] for each in runtime.family.releases}
     earlier = [each for each, numbers in releases.items() if numbers <= runtime.numbers]
     if runtime.numbers and ("-" in runtime.version or not earlier):
         release = earlier[-1] if earlier else runtime.family.releases[0]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.modules import Module
-from pyjvm_torch.targets import ARTIFACTS, Family, Flavour, Target
+from pyjvm_torch.targets import ARTIFACTS, Family, Flavour, Target, version_numbers
 
 GROUP = "org.pytorch"
 
@@ -31,7 +31,7 @@ class Shipped(NamedTuple):
     def numbers(self) -> list[int]:
         """Of a version such as 1.2.0 or 1.2.0-SNAPSHOT. Empty for a range, or where only Gradle knows."""
         found = re.fullmatch(r"(\d{1,4}(?:\.\d{1,4}){1,2})(-[\w.-]+)?", self.version)
-        return [*map(int, found[1].split("."))] if found else []
+        return version_numbers(found[1]) if found else []
 
     @property
     def variant(self) -> str:

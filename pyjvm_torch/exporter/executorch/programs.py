@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,10 @@ _JAVA_DTYPES = (torch.uint8, torch.int8, torch.int32, torch.int64, torch.float32
 
 def copy_of(program: ExportedProgram) -> ExportedProgram:
     """With a graph of its own. The tensors are shared."""
-    module = copy.deepcopy(program.graph_module)
+    with warnings.catch_warnings():
+        # torch warns of a deprecated class of its own when it is copied.
+        warnings.simplefilter("ignore", FutureWarning)
+        module = copy.deepcopy(program.graph_module)
     # A copy renames a node that has the name of a builtin, such as "input".
     for node, original in zip(module.graph.nodes, program.graph.nodes, strict=True):
         node.name = original.name

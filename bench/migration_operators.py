@@ -30,7 +30,7 @@ from pyjvm_torch.migration.graph import dispatch
 from pyjvm_torch.migration.graph.attributes import Attributes, AttributeUse
 from pyjvm_torch.migration.graph.evaluator import Evaluator
 from pyjvm_torch.migration.memory import Memory
-from pyjvm_torch.migration.operators.schemas import DTYPES, Operator
+from pyjvm_torch.migration.operators.schemas import DTYPES, ScriptOperator
 from pyjvm_torch.migration.sizes import SymbolicSizes
 from pyjvm_torch.migration.values import Quantized, Submodule, is_scalar, scalar_tensor
 from pyjvm_torch.mirror import set_num_threads
@@ -57,7 +57,7 @@ def first_calls():
     calls = {}
 
     def record(node, arguments, memory, sizes):
-        operator = Operator(node.schema())
+        operator = ScriptOperator(node.schema())
         if rule := dispatch.containers.rule_for(operator, arguments):
             return rule(sizes, memory, *arguments)
         if operands(operator, arguments):
@@ -91,8 +91,8 @@ class Call:
     def __init__(self, schema, arguments):
         self.schema, self.arguments = schema, arguments
         self.name = schema.partition("(")[0].partition(".")[0]
-        self.operands = operands(Operator(schema), arguments)
-        results = pytree.tree_leaves(dispatch._compute(Operator(schema), copied(arguments)))
+        self.operands = operands(ScriptOperator(schema), arguments)
+        results = pytree.tree_leaves(dispatch._compute(ScriptOperator(schema), copied(arguments)))
         # Those of an embedding bag are followed by what its gradient needs.
         results = results[:1] if self.name == "aten::embedding_bag" else results
         self.expected = [
@@ -241,7 +241,7 @@ def main():
         for call in waiting:
             if any(each.is_complex() or each.is_sparse for each in call.operands):
                 call.failure = "takes a complex or sparse tensor"
-            elif Operator(call.schema).draws_random_numbers(call.arguments):
+            elif ScriptOperator(call.schema).draws_random_numbers(call.arguments):
                 call.failure = "draws random numbers"
         for start in range(0, len(waiting), GROUP):
             for check in (run_in_pytorch, look_kernels_up, run_on_executorch):

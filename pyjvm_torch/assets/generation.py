@@ -29,7 +29,7 @@ _STAGING = ".pyjvm-assets.partial"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AssetOutcome:
     name: str
     path: Path
     state: Literal["built", "current", "removed", "skipped"]
@@ -45,7 +45,7 @@ def generate(
     *,
     only: Iterable[str] = (),
     target: str | Target | None = None,
-) -> list[Outcome]:
+) -> list[AssetOutcome]:
     """Write the assets of a file of ``@asset`` functions, or the standard catalogue, into ``out``.
 
     An asset that fails keeps its older files and does not stop the others; the `Error` names every failure.
@@ -80,7 +80,7 @@ class _Run:
     # If not, each asset gets the default that fits it.
     target_is_named: bool
 
-    def without_building(self) -> list[Outcome]:
+    def without_building(self) -> list[AssetOutcome]:
         """The outcomes if everything wanted is known to be current, else none."""
         folder = Folder(self.out, self.definitions, self.target)
         current = {name: entry for name, entry in folder.current().items() if entry.declared}
@@ -90,7 +90,7 @@ class _Run:
             return []
         return [self._outcome(name, "current") for name in wanted]
 
-    def build(self) -> list[Outcome]:
+    def build(self) -> list[AssetOutcome]:
         folder = Folder(self.out, self.definitions, self.target)
         current = {name: entry.depends for name, entry in folder.current().items()}
         with self._builder(current) as events:
@@ -127,7 +127,7 @@ class _Run:
 
     def _collect(
         self, events: Iterator[dict[str, Any]], folder: Folder, wanted: list[str]
-    ) -> tuple[list[Outcome], dict[str, str]]:
+    ) -> tuple[list[AssetOutcome], dict[str, str]]:
         """Install each asset as it is built. Return the outcomes, and the reason for each failure."""
         from tqdm import tqdm
 
@@ -155,7 +155,7 @@ class _Run:
                 progress.update()
         return outcomes, failures
 
-    def _finish(self, event: dict[str, Any], folder: Folder) -> Outcome:
+    def _finish(self, event: dict[str, Any], folder: Folder) -> AssetOutcome:
         if event["event"] == "broken":
             raise SetupError(event["message"])
         if event["event"] == "failed":
@@ -165,8 +165,8 @@ class _Run:
         outcome = self._outcome(event["name"], event["event"], event.get("repairs", ()))
         return replace(outcome, reason=event.get("message", ""))
 
-    def _outcome(self, name: str, state: Any, repairs: Iterable[str] = ()) -> Outcome:
-        return Outcome(name, self.out / file_names(name, self.target)[0], state, tuple(repairs))
+    def _outcome(self, name: str, state: Any, repairs: Iterable[str] = ()) -> AssetOutcome:
+        return AssetOutcome(name, self.out / file_names(name, self.target)[0], state, tuple(repairs))
 
     @contextlib.contextmanager
     def _builder(self, current: dict[str, list[str] | None]) -> Iterator[Iterator[dict[str, Any]]]:

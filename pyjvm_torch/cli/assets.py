@@ -6,7 +6,7 @@ import argparse
 import os
 from collections import Counter
 
-from pyjvm_torch.assets import Outcome, generate
+from pyjvm_torch.assets import AssetOutcome, generate
 from pyjvm_torch.cli.options import add_target, show
 
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _show_operators(outcomes: list[Outcome]) -> None:
+def _show_operators(outcomes: list[AssetOutcome]) -> None:
     # Kernels' warnings would break into the table.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     from pyjvm_torch.assets.coverage import checked_operators

@@ -11,7 +11,7 @@ from pathlib import Path
 from pyjvm_torch.cli import llm
 from pyjvm_torch.cli.options import add_target, show
 from pyjvm_torch.findings import Finding
-from pyjvm_torch.lint import UNKNOWN_TARGET, Report, check_apk, check_app, check_file, is_package
+from pyjvm_torch.lint import UNKNOWN_TARGET, CheckReport, check_apk, check_app, check_file, is_package
 from pyjvm_torch.modelfile import choose_target
 from pyjvm_torch.targets import Target
 
@@ -63,19 +63,24 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(counts["error"] or (args.strict and findings)))
 
 
-def _check(path: Path, chosen: Target | None, tokenizer: Path | None, weights: list[Path]) -> list[Report]:
+def _check(
+    path: Path, chosen: Target | None, tokenizer: Path | None, weights: list[Path]
+) -> list[CheckReport]:
     if not path.is_dir() and not is_package(path):
         target = choose_target(path, chosen)
-        return [Report(path, check_file(path, target, tokenizer, weights), target)]
+        return [CheckReport(path, check_file(path, target, tokenizer, weights), target)]
     reports = check_app(path, chosen) if path.is_dir() else check_apk(path, chosen)
     codes = {finding.code for report in reports for finding in report.findings}
     if any(report.target for report in reports) or codes & {UNKNOWN_TARGET, "missing-model"}:
         return reports
     fix = "If the app downloads its models, check those files with --target."
-    return [*reports, Report(path, [Finding("no-models", "No model was found to check.", fix, "warning")])]
+    return [
+        *reports,
+        CheckReport(path, [Finding("no-models", "No model was found to check.", fix, "warning")]),
+    ]
 
 
-def _show(report: Report) -> None:
+def _show(report: CheckReport) -> None:
     place = f"{report.path}:{report.line}" if report.line else str(report.path)
     target = f" on {report.target.description}" if report.target else ""
     _show_line(f"{place}{target}:{'' if report.findings else ' ok'}")
@@ -91,7 +96,7 @@ def _show_line(line: str) -> None:
     show(line.replace("\n", "\\n"))
 
 
-def _as_json(report: Report) -> dict[str, object]:
+def _as_json(report: CheckReport) -> dict[str, object]:
     return {
         "path": str(report.path),
         "line": report.line,

@@ -116,7 +116,7 @@ def run(args: argparse.Namespace) -> int:
 def compare(args: argparse.Namespace) -> int:
     from pyjvm_torch.llm import comparison
     from pyjvm_torch.llm.client import Client
-    from pyjvm_torch.llm.source import Source
+    from pyjvm_torch.llm.source import SourceModel
 
     limits = {name: getattr(args, name) for name in ("min_agreement", "min_tokenizer_agreement")}
     _refuse_other_options(args, {"old", "new", "data", "json", *limits})
@@ -129,7 +129,7 @@ def compare(args: argparse.Namespace) -> int:
     prompts = read_prompts(Path(args.data))
     bundle, target, runtime = _setup(args, args.new)
     with Client(bundle, target, runtime) as client, contextlib.redirect_stdout(sys.stderr):
-        source = Source(args.old.as_posix())
+        source = SourceModel(args.old.as_posix())
         result = comparison.compare(source, client, prompts, args.tokens or _TOKENS["compare"], thresholds)
     if args.json:
         print(json.dumps(result.as_json() | {"target": str(target)}, indent=2))

@@ -22,7 +22,7 @@ from pyjvm_torch.terminal import printable
 JSON_VERSION = 1
 
 
-class Outcome(NamedTuple):
+class VerifyOutcome(NamedTuple):
     model: str
     # "passed", "failed", or "error" if the model could not be checked.
     status: str
@@ -59,14 +59,14 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.suppress(Error):
         if target := args.target or target_of(golden_path(args.models[0], args.golden)):
             jvm.start_worker(Target.parse(target), Runtime.parse(args.runtime))
-    outcomes: list[Outcome] = []
+    outcomes: list[VerifyOutcome] = []
     try:
         for model in args.models:
             _verify(model, args, outcomes)
     finally:
         # CI reads these after a failed step too, and must not find those of an earlier run.
         skipped = args.models[len(outcomes) :]
-        outcomes += [Outcome(str(model), "error", "It was not checked.", 0.0) for model in skipped]
+        outcomes += [VerifyOutcome(str(model), "error", "It was not checked.", 0.0) for model in skipped]
         if args.junitxml:
             args.junitxml.parent.mkdir(parents=True, exist_ok=True)
             files.write_atomically(args.junitxml, _junit(outcomes))
@@ -78,14 +78,14 @@ def run(args: argparse.Namespace) -> int:
     return 1 if failed else 0
 
 
-def _verify(model: Path, args: argparse.Namespace, outcomes: list[Outcome]) -> None:
+def _verify(model: Path, args: argparse.Namespace, outcomes: list[VerifyOutcome]) -> None:
     start = time.perf_counter()
     try:
         outcome = _replay_replies(model, args) or _replay_golden(model, args)
     except (Error, OSError) as error:
         stops = isinstance(error, (UsageError, SetupError, OSError))
         outcomes.append(
-            Outcome(str(model), "error" if stops else "failed", str(error), time.perf_counter() - start)
+            VerifyOutcome(str(model), "error" if stops else "failed", str(error), time.perf_counter() - start)
         )
         if stops:
             raise
@@ -98,7 +98,7 @@ def _verify(model: Path, args: argparse.Namespace, outcomes: list[Outcome]) -> N
         options.show(line)
 
 
-def _replay_golden(model: Path, args: argparse.Namespace) -> Outcome:
+def _replay_golden(model: Path, args: argparse.Namespace) -> VerifyOutcome:
     from pyjvm_torch.golden.allowance import allowance_remark
     from pyjvm_torch.golden.file import SOURCES, find
     from pyjvm_torch.golden.replay import verify
@@ -112,12 +112,12 @@ def _replay_golden(model: Path, args: argparse.Namespace) -> Outcome:
     message = ("1 call matches" if count == 1 else f"{count} calls match") + f" {SOURCES[golden.source]}"
     if remark := allowance_remark(golden.calls):
         message += f"; {remark}"
-    return Outcome(
+    return VerifyOutcome(
         str(model), "passed", message, 0.0, golden.source, count, args.target or golden.target, *memory
     )
 
 
-def _replay_replies(model: Path, args: argparse.Namespace) -> Outcome | None:
+def _replay_replies(model: Path, args: argparse.Namespace) -> VerifyOutcome | None:
     """None for a model that has no replies to replay."""
     from pyjvm_torch.llm.recording import replay
     from pyjvm_torch.llm.replies import recorded_replies, replies_path
@@ -132,16 +132,16 @@ def _replay_replies(model: Path, args: argparse.Namespace) -> Outcome | None:
     golden = golden_path(model, args.golden)
     if golden.exists() and golden != replies_path(model, args.golden):
         message += f"; {_replay_golden(model, args).message}"
-    return Outcome(str(model), "passed", message, 0.0, "snapshot", count, str(replies.target), *memory)
+    return VerifyOutcome(str(model), "passed", message, 0.0, "snapshot", count, str(replies.target), *memory)
 
 
-def _json(outcomes: list[Outcome]) -> str:
+def _json(outcomes: list[VerifyOutcome]) -> str:
     passed = all(each.status == "passed" for each in outcomes)
     models = [each._asdict() for each in outcomes]
     return json.dumps({"version": JSON_VERSION, "ok": passed, "models": models}, indent=2)
 
 
-def _junit(outcomes: list[Outcome]) -> bytes:
+def _junit(outcomes: list[VerifyOutcome]) -> bytes:
     statuses = [each.status for each in outcomes]
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(

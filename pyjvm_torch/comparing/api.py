@@ -24,7 +24,7 @@ from pyjvm_torch.comparing.measures.layers import layers_of
 from pyjvm_torch.comparing.measures.measurements import ModelInfo
 from pyjvm_torch.comparing.measures.results import ClassAxis, Results
 from pyjvm_torch.comparing.report.forms import Report
-from pyjvm_torch.comparing.running import Model, Run
+from pyjvm_torch.comparing.running import ComparedModel, Run
 from pyjvm_torch.comparing.sides import FileSide, Side, side_for
 from pyjvm_torch.comparing.spelling import option
 from pyjvm_torch.errors import ParityError, UsageError
@@ -85,7 +85,13 @@ def compare_models(
         entries = entries if labels else (each._replace(label=None) for each in entries)
         with before.loaded() as call_old, after.loaded() as call_new:
             check = functools.partial(check_labels, results)
-            run = Run(Model(before.name, call_old), Model(after.name, call_new), results, tolerance, check)
+            run = Run(
+                ComparedModel(before.name, call_old),
+                ComparedModel(after.name, call_new),
+                results,
+                tolerance,
+                check,
+            )
             first, refusal = run.through(entries, keep=max(layers, 1), read_ahead=source.may_read_ahead)
             times = run.call_times(first[0]) if cost and not refusal else None
     if postprocess and method not in results.methods and not refusal:

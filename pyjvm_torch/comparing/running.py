@@ -22,7 +22,7 @@ from pyjvm_torch.values.nested import tensors_in
 _MOST_IN_A_BATCH, _BYTES_IN_A_BATCH = 16, 16 << 20
 
 
-class Model(NamedTuple):
+class ComparedModel(NamedTuple):
     name: str
     call: Caller
 
@@ -42,8 +42,8 @@ class Model(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    old: Model
-    new: Model
+    old: ComparedModel
+    new: ComparedModel
     results: Results
     # It takes the place of the entries' own.
     tolerance: Tolerances

@@ -14,7 +14,7 @@ from pyjvm_torch.golden.scales import Array, by_channel, channel_means, typical
 _STEP_SLACK = 0.01
 
 
-class Fault(NamedTuple):
+class ValueFault(NamedTuple):
     element: str
     message: str
 
@@ -34,7 +34,7 @@ class Numbers:
     def largest_error(self) -> float:
         return 0.0 if self._tolerance.within else float(self._error.max(initial=0))
 
-    def fault(self) -> Fault | None:
+    def fault(self) -> ValueFault | None:
         tolerance = self._tolerance
         with np.errstate(all="ignore"):
             if tolerance.within and self._dtype != "bool":
@@ -70,18 +70,18 @@ class Numbers:
         # Doubles cannot tell large neighbouring integers apart.
         return np.where(actual == expected, 0, np.maximum(error, 1))
 
-    def _outside(self, low: float, high: float) -> Fault | None:
+    def _outside(self, low: float, high: float) -> ValueFault | None:
         actual = self._actual.astype(np.float64)
         outside = np.flatnonzero(~(np.isfinite(actual) & (low <= actual) & (actual <= high)))
         if not outside.size:
             return None
-        return Fault(
+        return ValueFault(
             _index(outside[0], self._shape),
             f"expected a finite value from {show(low)} to {show(high)}, "
             f"got {show(self._actual[outside[0]])}. Values outside: {outside.size} of {actual.size}.",
         )
 
-    def _by_elements(self) -> Fault | None:
+    def _by_elements(self) -> ValueFault | None:
         tolerance = self._tolerance
         if tolerance.step is not None and (self._floating or self._dtype in ("uint8", "int8")):
             return self._by_steps(tolerance.step)
@@ -99,7 +99,7 @@ class Numbers:
         bounded = self._floating and np.isfinite(self._error[worst])
         return self._report(wrong, f", where {show(allowed[worst], 3)} is allowed" if bounded else "")
 
-    def _by_steps(self, step: float) -> Fault | None:
+    def _by_steps(self, step: float) -> ValueFault | None:
         steps, share = self._tolerance.steps, self._tolerance.share
         rounding = self._tolerance.rounding * self._sizes() if self._floating else 0.0
         wrong = self._error > (steps + _STEP_SLACK) * step + rounding
@@ -111,7 +111,7 @@ class Numbers:
             return self._report(moved, f", and a share of {show(share, 3)} may differ")
         return None
 
-    def _by_groups(self) -> Fault | None:
+    def _by_groups(self) -> ValueFault | None:
         """By the rules that look at rows, at channels or at the whole."""
         tolerance = self._tolerance
         not_finite = np.isinf(self._error)
@@ -130,16 +130,16 @@ class Numbers:
             fault = self._by_elements()
         return fault
 
-    def _rms(self) -> Fault | None:
+    def _rms(self) -> ValueFault | None:
         squares, allowed = np.square(self._error).reshape(self._shape), self._tolerance.rms
         for axis, bounds in enumerate(self._tolerance.channel_rms or ()):
             if bounds and (message := _channel_fault(squares, axis, np.array(bounds))):
-                return Fault("", message)
+                return ValueFault("", message)
         if allowed is not None and (whole := np.sqrt(squares.mean())) > allowed:
-            return Fault("", f"the RMS error is {show(whole, 3)}, where {show(allowed, 3)} is allowed.")
+            return ValueFault("", f"the RMS error is {show(whole, 3)}, where {show(allowed, 3)} is allowed.")
         return None
 
-    def _top_k(self, actual: Array, expected: Array, k: int) -> Fault | None:
+    def _top_k(self, actual: Array, expected: Array, k: int) -> ValueFault | None:
         actual, expected = (np.where(np.isnan(rows), -np.inf, rows) for rows in (actual, expected))
         found, wanted = (np.argsort(-rows, axis=1, kind="stable")[:, :k] for rows in (actual, expected))
         # Places are judged by expected value, so that an exact tie may fall either way.
@@ -148,21 +148,21 @@ class Numbers:
         if not wrong.size:
             return None
         row, place = wrong[0]
-        return Fault(
+        return ValueFault(
             _index(row, self._shape[:-1]),
             f"expected the top {found.shape[1]} to be {_listed(wanted[row])}, got {_listed(found[row])}; "
             f"the margin was {show(abs(due[row, place] - earned[row, place]), 3)}. "
             f"Rows that differ: {len(set(wrong[:, 0]))} of {len(expected)}.",
         )
 
-    def _cosine(self, actual: Array, expected: Array, least: float) -> Fault | None:
+    def _cosine(self, actual: Array, expected: Array, least: float) -> ValueFault | None:
         same = (actual == expected).all(axis=1)
         lengths = np.sqrt((actual * actual).sum(axis=1)) * np.sqrt((expected * expected).sum(axis=1))
         cosines = np.where(same, 1, _finite_or_zero((actual * expected).sum(axis=1) / lengths))
         row = int(cosines.argmin())
         if cosines[row] >= least:
             return None
-        return Fault(
+        return ValueFault(
             _index(row, self._shape[:-1]),
             f"expected a cosine of at least {show(least)}, got {show(cosines[row])}. "
             f"Rows that differ: {np.count_nonzero(cosines < least)} of {len(cosines)}.",
@@ -171,9 +171,9 @@ class Numbers:
     def _worst(self, wrong: Array) -> int:
         return int(np.where(wrong, self._error, -1).argmax())
 
-    def _report(self, wrong: Array, limit: str) -> Fault:
+    def _report(self, wrong: Array, limit: str) -> ValueFault:
         worst = self._worst(wrong)
-        return Fault(
+        return ValueFault(
             _index(worst, self._shape),
             f"expected {show(self._expected[worst])}, got {show(self._actual[worst])}. "
             f"Values that differ: {np.count_nonzero(wrong)} of {wrong.size}; "

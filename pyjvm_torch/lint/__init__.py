@@ -4,6 +4,6 @@ from pyjvm_torch.lint.apk import check_apk, is_package
 from pyjvm_torch.lint.app import check_app, target_of
 from pyjvm_torch.lint.choice import UNKNOWN_TARGET
 from pyjvm_torch.lint.models import check_file
-from pyjvm_torch.lint.report import Report
+from pyjvm_torch.lint.report import CheckReport
 
-__all__ = ["UNKNOWN_TARGET", "Report", "check_apk", "check_app", "check_file", "is_package", "target_of"]
+__all__ = ["UNKNOWN_TARGET", "CheckReport", "check_apk", "check_app", "check_file", "is_package", "target_of"]

@@ -10,8 +10,8 @@ from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.executorch_members import MemberUse, Uses, judge_class, judge_member
 from pyjvm_torch.lint.executorch_table import PACKAGE
-from pyjvm_torch.lint.report import Report, at
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.lint.report import CheckReport, at
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import Source, line_of
 from pyjvm_torch.targets import Family, Target, version_numbers
 
@@ -39,12 +39,12 @@ class Use(NamedTuple):
     offset: int | None = None
 
 
-def check(app: Contents, variants: dict[str, list[Target]]) -> Iterator[Report]:
+def check(app: Contents, variants: dict[str, list[Target]]) -> Iterator[CheckReport]:
     own_libraries = {file.name for folder in app.folders("jniLibs") for file in folder.glob("*/*.so")}
     for source in app.pytorch_sources:
         source_set = app.sources[source]
         builds = [variants[source_set]] if source_set in variants else variants.values()
-        found: dict[str, Report] = {}
+        found: dict[str, CheckReport] = {}
         # An import is reported only where nothing else in the file is wrong for the same reason.
         uses: list[Use | MemberUse] = [*_member_uses(app, source)]
         uses += sorted(_uses(app, source), key=lambda use: use.is_import)
@@ -70,7 +70,7 @@ def _uses(app: Contents, source: Source) -> Iterator[Use]:
                 yield Use(name, mention.tokens[0].line, is_import, is_certain, mention.tokens[-1].end - 1)
     for call in app.flow.calls_in(source):
         if call.name == "loadLibrary" and call.arguments:
-            names = app.flow.texts(Place(source, call.arguments[0]))
+            names = app.flow.texts(SourcePlace(source, call.arguments[0]))
             # Code that can choose between libraries is taken to choose well.
             yield from (Use(name, line_of(call.node)) for name in names if len(names) == 1)
 

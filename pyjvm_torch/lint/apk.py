@@ -14,7 +14,7 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint import choice, models, native
 from pyjvm_torch.lint.aars import EXECUTORCH_MIN_SDK, MOBILE_MIN_SDK
-from pyjvm_torch.lint.report import Report, at, unread
+from pyjvm_torch.lint.report import CheckReport, at, unread
 from pyjvm_torch.lint.requirements import too_low
 from pyjvm_torch.llm.bundle import is_tokenizer, is_weights
 from pyjvm_torch.project import native_libraries
@@ -47,7 +47,7 @@ def is_package(path: Path) -> bool:
     return path.suffix.lower() in (".apk", ".aab")
 
 
-def check_apk(path: Path, target: Target | str | None = None) -> list[Report]:
+def check_apk(path: Path, target: Target | str | None = None) -> list[CheckReport]:
     """``target`` overrides what the native libraries tell."""
     if path.suffix.lower() == ".aab":
         raise UsageError(
@@ -68,7 +68,9 @@ def check_apk(path: Path, target: Target | str | None = None) -> list[Report]:
         raise UsageError(f"{path} is not a whole APK ({error}).", "Build or copy it again.") from None
 
 
-def _check(path: Path, archive: zipfile.ZipFile, levels: Levels, chosen: Target | None) -> Iterator[Report]:
+def _check(
+    path: Path, archive: zipfile.ZipFile, levels: Levels, chosen: Target | None
+) -> Iterator[CheckReport]:
     libraries = native_libraries.libraries_in(archive, "lib")
     targets = [chosen] if chosen else list(_targets(archive, libraries))
     if not targets:
@@ -85,7 +87,7 @@ def _check(path: Path, archive: zipfile.ZipFile, levels: Levels, chosen: Target 
         *_pages(path, libraries, levels),
         _CODE_NOT_READ,
     ]
-    yield Report(path, findings)
+    yield CheckReport(path, findings)
     for each in libraries:
         if each.abi in native_libraries.ABIS_OF_64_BITS and each.alignment is None:
             cause = "This is no ELF library of 64 bits, so its alignment went unchecked."
@@ -169,7 +171,7 @@ def _offset(path: Path, entry: zipfile.ZipInfo) -> int:
     return entry.header_offset + _LOCAL_HEADER.size + sum(lengths)
 
 
-def _files(path: Path, archive: zipfile.ZipFile, targets: list[Target]) -> Iterator[Report]:
+def _files(path: Path, archive: zipfile.ZipFile, targets: list[Target]) -> Iterator[CheckReport]:
     with tempfile.TemporaryDirectory(prefix="pyjvm-") as folder:
         copies = {}
         # A release build gives resources short names, in no folder of their own.

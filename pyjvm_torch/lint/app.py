@@ -24,7 +24,7 @@ from pyjvm_torch.lint import (
 )
 from pyjvm_torch.lint.choice import NO_DEPENDENCY, Choice, choose, unknown_target
 from pyjvm_torch.lint.contents import Contents, apps_in
-from pyjvm_torch.lint.report import Report, unread
+from pyjvm_torch.lint.report import CheckReport, unread
 from pyjvm_torch.project.dependencies import is_for_tests
 from pyjvm_torch.project.runtimes import targets_by_variant
 from pyjvm_torch.project.walk import walk
@@ -54,7 +54,7 @@ def target_of(module_folder: str | os.PathLike[str]) -> Target | None:
     return targets.pop() if len(targets) == 1 else None
 
 
-def check_app(folder: str | os.PathLike[str], target: Target | str | None = None) -> list[Report]:
+def check_app(folder: str | os.PathLike[str], target: Target | str | None = None) -> list[CheckReport]:
     """``folder`` is a Gradle project or one of its modules. ``target`` overrides what its files say."""
     folder = Path(folder)
     chosen = Target.parse(target) if target else None
@@ -63,7 +63,7 @@ def check_app(folder: str | os.PathLike[str], target: Target | str | None = None
         return [unknown_target(folder, None, "There is no build.gradle or build.gradle.kts here or below.")]
     if not apps and chosen:
         files = filter(models.is_model, walk(folder, skip_generated=True))
-        return [Report(path, models.check_file(path, chosen), chosen) for path in files]
+        return [CheckReport(path, models.check_file(path, chosen), chosen) for path in files]
     if len(apps) > 1:
         apps = [each for each in apps if each.uses_pytorch or any(map(models.is_model, each.assets))]
     if not apps and not chosen:
@@ -71,7 +71,7 @@ def check_app(folder: str | os.PathLike[str], target: Target | str | None = None
     return [report for app in apps for report in _check(app, chosen)]
 
 
-def _check(app: Contents, chosen: Target | None) -> Iterator[Report]:
+def _check(app: Contents, chosen: Target | None) -> Iterator[CheckReport]:
     choice = Choice({"": [chosen]}) if chosen else choose(app)
     yield from choice.reports
     yield from requirements.check(app)
@@ -91,7 +91,7 @@ def _check(app: Contents, chosen: Target | None) -> Iterator[Report]:
     yield from _unread(app)
 
 
-def _unread(app: Contents) -> Iterator[Report]:
+def _unread(app: Contents) -> Iterator[CheckReport]:
     """Last, since a module notes what it cannot read only when it is asked."""
     for module in app.modules:
         for what, path, line, text in module.unread:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint.contents import Contents
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.project.choice import chosen_among, nearest
 from pyjvm_torch.project.frameworks import framework_of
 from pyjvm_torch.targets import Target
@@ -29,7 +29,7 @@ class Choice:
     # The targets whose own rules we have, by the flavour, build type or branch that ships them.
     variants: dict[str, list[Target]] = field(default_factory=dict)
     stand_ins: list[Target] = field(default_factory=list)
-    reports: list[Report] = field(default_factory=list)
+    reports: list[CheckReport] = field(default_factory=list)
 
     @property
     def targets(self) -> list[Target]:
@@ -76,6 +76,6 @@ def _why_none(app: Contents) -> Iterator[str]:
         yield "If a fileTree is to bring it, put the AAR there first."
 
 
-def unknown_target(path: Path, line: int | None, cause: str) -> Report:
+def unknown_target(path: Path, line: int | None, cause: str) -> CheckReport:
     fix = "Name the release to check against: --target lite:RELEASE, full:RELEASE or executorch:RELEASE."
     return at(path, line, Finding(UNKNOWN_TARGET, cause, fix))

@@ -11,16 +11,16 @@ from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.llm import LanguageModels
 from pyjvm_torch.lint.loads import Loads, is_model_name
-from pyjvm_torch.lint.report import Report, at, unread
+from pyjvm_torch.lint.report import CheckReport, at, unread
 from pyjvm_torch.llm.bundle import is_tokenizer, is_weights
 from pyjvm_torch.project import frameworks
-from pyjvm_torch.project.calls import Call
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.calls import SourceCall
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.packing import Packing
 from pyjvm_torch.project.source import Source, line_of
 
 
-def check(app: Contents, loads: Loads) -> Iterator[Report]:
+def check(app: Contents, loads: Loads) -> Iterator[CheckReport]:
     yield from _missing_assets(app, loads)
     for source, call in loads.openings:
         if call.name == "openFd":
@@ -39,7 +39,7 @@ def wanted_assets(app: Contents, loads: Loads) -> dict[str, tuple[Source, int]]:
     """The names that the app must have among its assets, each with a line that opens it."""
     wanted: dict[str, tuple[Source, int]] = {}
     for source, call in loads.openings:
-        opened = app.flow.texts(Place(source, call.arguments[0]))
+        opened = app.flow.texts(SourcePlace(source, call.arguments[0]))
         needed = (each for each in opened if is_model_name(each) or _left_out(app, each))
         wanted |= dict.fromkeys(needed, (source, line_of(call.node)))
     for load in loads.all.values():
@@ -56,7 +56,7 @@ def wanted_assets(app: Contents, loads: Loads) -> dict[str, tuple[Source, int]]:
     return wanted
 
 
-def _missing_assets(app: Contents, loads: Loads) -> Iterator[Report]:
+def _missing_assets(app: Contents, loads: Loads) -> Iterator[CheckReport]:
     for name, (source, opened_at) in wanted_assets(app, loads).items():
         if name not in app.assets.values():
             yield at(source.path, opened_at, _left_out(app, name) or _missing_model(app, name), name)
@@ -91,7 +91,7 @@ def _missing_model(app: Contents, name: str) -> Finding:
     )
 
 
-def _no_file(app: Contents, argument: Place, loader: str, line: int) -> Iterator[Report]:
+def _no_file(app: Contents, argument: SourcePlace, loader: str, line: int) -> Iterator[CheckReport]:
     paths = list(filter(None, app.flow.texts(argument)))
     if paths and app.flow.is_constant(argument) and not any(map(_may_be_a_file, paths)):
         finding = Finding(
@@ -108,8 +108,10 @@ def _may_be_a_file(path: str) -> bool:
     return path.startswith(("/", "sdcard/", "data/local/", "storage/")) and "/android_asset/" not in path
 
 
-def _compressed(app: Contents, source: Source, call: Call) -> Iterator[Report]:
-    names = (each for each in app.flow.texts(Place(source, call.arguments[0])) if each in app.assets.values())
+def _compressed(app: Contents, source: Source, call: SourceCall) -> Iterator[CheckReport]:
+    names = (
+        each for each in app.flow.texts(SourcePlace(source, call.arguments[0])) if each in app.assets.values()
+    )
     if name := next(filter(Packing.of(app.app).is_compressed, names), None):
         is_listed_in_full = not any(each.what == "noCompress" for each in app.app.unread)
         finding = Finding(

@@ -14,7 +14,7 @@ from pyjvm_torch.project import frameworks
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.flow import Flow
 from pyjvm_torch.project.local_aars import LocalAar, local_aars
-from pyjvm_torch.project.modules import Module, modules_in
+from pyjvm_torch.project.modules import GradleModule, modules_in
 from pyjvm_torch.project.packing import Packing
 from pyjvm_torch.project.runtimes import GROUP, Shipped, runtimes_in
 from pyjvm_torch.project.source import SUFFIXES, Source
@@ -26,7 +26,7 @@ MODEL_SUFFIXES = (".ptl", ".pt", ".pth", ".pt1", ".torchscript", ".pte")
 class Contents:
     """Of all its variants together."""
 
-    def __init__(self, modules: list[Module], *, has_tests: bool = False) -> None:
+    def __init__(self, modules: list[GradleModule], *, has_tests: bool = False) -> None:
         self._has_tests = has_tests
         self.modules = modules
         # The one that is built.
@@ -42,7 +42,7 @@ class Contents:
     def variants(self) -> list[list[str]]:
         return list(self.app.variants.values())
 
-    def sets_of(self, module: Module) -> list[str]:
+    def sets_of(self, module: GradleModule) -> list[str]:
         return module.shipped_sets
 
     @cached_property

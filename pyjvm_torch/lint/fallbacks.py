@@ -12,9 +12,9 @@ from tree_sitter import Node
 from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.loads import Loads, is_model_name
-from pyjvm_torch.lint.report import Report
+from pyjvm_torch.lint.report import CheckReport
 from pyjvm_torch.project.calls import CATCHES, ancestors, call_at, function_of, parts, selection
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import line_of, text_of
 
 # Each kind of failure, as the classes whose handler catches it.
@@ -30,19 +30,19 @@ _ASSIGNMENTS = ("assignment", "assignment_expression", "variable_declarator", "p
 _CALLS_THE_MODEL = re.compile(r"\b(forward|execute|runMethod|loadMethod)\(")
 
 
-def softened(app: Contents, loads: Loads, reports: list[Report]) -> Iterator[Report]:
+def softened(app: Contents, loads: Loads, reports: list[CheckReport]) -> Iterator[CheckReport]:
     fallbacks = _Fallbacks(app, loads, reports)
     for report in reports:
         yield replace(report, findings=[fallbacks.softened(report, each) for each in report.findings])
 
 
 class _Fallbacks:
-    def __init__(self, app: Contents, loads: Loads, reports: list[Report]) -> None:
+    def __init__(self, app: Contents, loads: Loads, reports: list[CheckReport]) -> None:
         self._app, self._loads, self._flow = app, loads, app.flow
         self._load_at = cache(loads.at)
         self._errors = [each for each in reports if any(map(_is_thrown, each.findings))]
 
-    def softened(self, report: Report, finding: Finding) -> Finding:
+    def softened(self, report: CheckReport, finding: Finding) -> Finding:
         failing = self._failing(report) if _is_thrown(finding) and self._has_choice else []
         others = [self._other_than(route, report, finding) for route in failing]
         if not others or not all(others) or not (other := others[0]):
@@ -56,7 +56,7 @@ class _Fallbacks:
         """Most apps have one way to one model, which spares them the search."""
         return len(self._routes) > 1 or len(self._openings) > 1
 
-    def _failing(self, report: Report) -> list[Place]:
+    def _failing(self, report: CheckReport) -> list[SourcePlace]:
         """The routes to the calls that meet the report's faults."""
         if (offset := report.offset) is not None:
             here = (
@@ -73,21 +73,21 @@ class _Fallbacks:
         return [each for each in self._routes if report.path in self._load_at(each).files]
 
     @cached_property
-    def _routes(self) -> list[Place]:
-        loads = (Place(each.source, each.call.node) for each in self._loads.all.values())
+    def _routes(self) -> list[SourcePlace]:
+        loads = (SourcePlace(each.source, each.call.node) for each in self._loads.all.values())
         return [route for each in loads for route in self._flow.routes(each)]
 
     @cached_property
-    def _openings(self) -> dict[Place, list[str]]:
+    def _openings(self) -> dict[SourcePlace, list[str]]:
         """Each route to a call that opens an asset, with the names that it opens on that route."""
         return {
             route: self._flow.texts(route.at(call.arguments[0]))
             for source, call in self._loads.openings
-            for route in self._flow.routes(Place(source, call.node))
+            for route in self._flow.routes(SourcePlace(source, call.node))
         }
 
     @cached_property
-    def _working(self) -> list[Place]:
+    def _working(self) -> list[SourcePlace]:
         """The routes to a load or an opening in which no error was found."""
         failing = {route for each in self._errors for route in self._failing(each)}
         broken = {each.path for each in self._errors}
@@ -99,7 +99,7 @@ class _Fallbacks:
             if route not in failing and (not sound.isdisjoint(own) if own else route not in self._openings)
         ]
 
-    def _other_than(self, route: Place, report: Report, finding: Finding) -> Place | None:
+    def _other_than(self, route: SourcePlace, report: CheckReport, finding: Finding) -> SourcePlace | None:
         """A call that works, and that runs after this one has failed or in place of it."""
         thrown = self._thrown(route, report, finding)
         functions = {function_of(each.node) for each in route.with_callers()}
@@ -118,7 +118,7 @@ class _Fallbacks:
                 return found
         return None
 
-    def _thrown(self, route: Place, report: Report, finding: Finding) -> frozenset[str]:
+    def _thrown(self, route: SourcePlace, report: CheckReport, finding: Finding) -> frozenset[str]:
         if route in self._openings:
             return _NO_ASSET
         if report.asset:
@@ -134,8 +134,12 @@ def _is_thrown(finding: Finding) -> bool:
 
 
 def _after_failure(
-    first: Place, second: Place, thrown: frozenset[str], at_call: bool = False, is_retry: bool = False
-) -> Place | None:
+    first: SourcePlace,
+    second: SourcePlace,
+    thrown: frozenset[str],
+    at_call: bool = False,
+    is_retry: bool = False,
+) -> SourcePlace | None:
     """The call on the second route that is made once the first route has thrown."""
     is_caught, is_reached = False, not at_call
     for level in first.with_callers():

@@ -10,10 +10,10 @@ from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.native_lookups import looked_up_by
 from pyjvm_torch.lint.proguard import Rules, covers
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.lint.variants import Selection
 from pyjvm_torch.project.frameworks import framework_of
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.script import Statement
 from pyjvm_torch.project.walk import read, walk
 from pyjvm_torch.targets import Family, Target
@@ -25,9 +25,9 @@ DEFAULT_RULES = "-keepclasseswithmembernames,includedescriptorclasses class * { 
 _REACT_NATIVES_RULES = "-keep class com.facebook.jni.** { *; }"
 
 
-def check(app: Contents, targets: list[Target]) -> Iterator[Report]:
+def check(app: Contents, targets: list[Target]) -> Iterator[CheckReport]:
     families = {each.family for each in app.aars if each.family} | {each.family for each in targets}
-    found: dict[tuple[Path, int | None], Report] = {}
+    found: dict[tuple[Path, int | None], CheckReport] = {}
     relevant = [each for each in app.app.statements if _is_switch(each) or _sets(each, _OWN_RULES)]
     for variant in _differing(app, relevant) if families else ():
         statements = _applied(app.app, variant, relevant)
@@ -49,21 +49,21 @@ def _differing(app: Contents, relevant: list[Statement]) -> list[list[str]]:
     return list(groups.values())
 
 
-def _parts_with_rules(module: Module, statements: list[Statement], folder: str) -> set[str]:
+def _parts_with_rules(module: GradleModule, statements: list[Statement], folder: str) -> set[str]:
     names = {name for name in module.shipped_sets if module.folders(folder, [name])}
     names |= {each.source_set for each in module.dependencies if each.ships}
     return names.union(*(each.names for each in statements)) & module.others_than(())
 
 
-def _has_rules_by_variant(library: Module) -> bool:
+def _has_rules_by_variant(library: GradleModule) -> bool:
     return bool(_parts_with_rules(library, _consumer_rules(library), "aarKeepRules"))
 
 
-def _consumer_rules(library: Module) -> list[Statement]:
+def _consumer_rules(library: GradleModule) -> list[Statement]:
     return [each for each in library.statements if _sets(each, _LIBRARY_RULES)]
 
 
-def _applied(module: Module, variant: list[str], statements: list[Statement]) -> list[Statement]:
+def _applied(module: GradleModule, variant: list[str], statements: list[Statement]) -> list[Statement]:
     others = module.others_than(module.blocks_of(variant))
     return [each for each in statements if others.isdisjoint(each.names)]
 
@@ -103,7 +103,7 @@ def lost_under(rules: str, family: Family) -> dict[str, str]:
     return dict(sorted(dict(found).items(), reverse=True))
 
 
-def _has_default_rules(module: Module, variant: list[str]) -> bool:
+def _has_default_rules(module: GradleModule, variant: list[str]) -> bool:
     """The plugin adds its default file to a build that names it, or that names no file."""
     setters = [each for each in _applied(module, variant, module.statements) if _sets(each, _OWN_RULES)]
     texts = (token.text for each in setters for token in each.arguments)
@@ -118,7 +118,7 @@ def _is_switch(statement: Statement) -> bool:
     return statement.names[-1] in names or statement.is_at("optimization", "enable")
 
 
-def _minified_at(module: Module, statements: list[Statement]) -> tuple[Path, int | None] | None:
+def _minified_at(module: GradleModule, statements: list[Statement]) -> tuple[Path, int | None] | None:
     """A switch that is computed counts as on, since some build has it so."""
     for each in filter(_is_switch, statements):
         if module.evaluator.value(each.arguments) != "false":
@@ -128,7 +128,7 @@ def _minified_at(module: Module, statements: list[Statement]) -> tuple[Path, int
     return (module.build_file, None) if is_default and _has_flutter_plugin(module) else None
 
 
-def _has_flutter_plugin(module: Module) -> bool:
+def _has_flutter_plugin(module: GradleModule) -> bool:
     texts = (
         token.text
         for each in module.statements
@@ -138,14 +138,14 @@ def _has_flutter_plugin(module: Module) -> bool:
     return framework_of(module) == "Flutter" and any("flutter" in text for text in texts)
 
 
-def _is_in_scope(module: Module, package: str) -> bool:
+def _is_in_scope(module: GradleModule, package: str) -> bool:
     """``packageScope`` confines the optimiser to some packages."""
     statements = (each for each in module.statements if "packageScope" in each.names)
     scope = [str(name) for each in statements for name in module.evaluator.arguments(each.arguments)[0]]
     return not scope or any("${" in name or covers(name, f"{package}.Tensor") for name in scope)
 
 
-def _rule_files(app: Module, selection: Selection) -> list[Path]:
+def _rule_files(app: GradleModule, selection: Selection) -> list[Path]:
     files = [app.file("proguard-rules.pro")] if _has_flutter_plugin(app) else []
     for module, sets in selection.sets.items():
         setting, folder = (_OWN_RULES, "keepRules") if module is app else (_LIBRARY_RULES, "aarKeepRules")
@@ -156,7 +156,7 @@ def _rule_files(app: Module, selection: Selection) -> list[Path]:
     return files + [path.parent / name.strip() for path in files for name in re.findall(included, read(path))]
 
 
-def _named(module: Module, statements: list[Statement], setting: re.Pattern[str]) -> list[Path]:
+def _named(module: GradleModule, statements: list[Statement], setting: re.Pattern[str]) -> list[Path]:
     return [path for each in statements if _sets(each, setting) for path in module.paths("rules", each)]
 
 

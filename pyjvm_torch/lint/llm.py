@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from pyjvm_torch.findings import Finding, Refusal
 from pyjvm_torch.lint.contents import Contents
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.llm.bundle import (
     holds_language_model,
     is_tokenizer,
@@ -20,8 +20,8 @@ from pyjvm_torch.llm.bundle import (
     weights_among,
 )
 from pyjvm_torch.llm.findings import check_language_model
-from pyjvm_torch.project.calls import Call, call_at
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.calls import SourceCall, call_at
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import Source, line_of, text_of
 from pyjvm_torch.pte import read_program
 from pyjvm_torch.targets import Family, Target
@@ -49,10 +49,10 @@ class LanguageModels:
         )
 
     @property
-    def paths(self) -> list[Place]:
+    def paths(self) -> list[SourcePlace]:
         """Each argument that names a file for LlmModule."""
         return [
-            Place(each.source, node)
+            SourcePlace(each.source, node)
             for each in self._setups
             for node in (*each.model, *each.tokenizer, *each.weights)
         ]
@@ -82,7 +82,7 @@ class LanguageModels:
         )
         return list(dict.fromkeys(findings))
 
-    def check_code(self, targets: Collection[Target]) -> Iterator[Report]:
+    def check_code(self, targets: Collection[Target]) -> Iterator[CheckReport]:
         for setup in self._setups:
             if self._is_swapped(setup):
                 cause = "LlmModule gets the tokenizer as its model, and the model as its tokenizer."
@@ -146,10 +146,10 @@ class LanguageModels:
         return found
 
     def _is_number(self, source: Source, argument: Node) -> bool:
-        texts = (text_of(each.node) for each in self._app.flow.origins(Place(source, argument)))
+        texts = (text_of(each.node) for each in self._app.flow.origins(SourcePlace(source, argument)))
         return any(text.isdigit() or "MODEL_TYPE" in text for text in texts)
 
-    def _built(self, config: str) -> Iterator[tuple[Source, dict[str, Call]]]:
+    def _built(self, config: str) -> Iterator[tuple[Source, dict[str, SourceCall]]]:
         """The calls, by name, of each expression that runs from ``config.create()`` to ``build()``."""
         for source in self._sources:
             for last in (each for each in self._app.flow.calls_in(source) if each.name == "build"):
@@ -169,7 +169,9 @@ class LanguageModels:
 
     def _texts(self, source: Source, arguments: list[Node]) -> set[str]:
         flow = self._app.flow
-        places = [place for each in arguments for place in flow.origins(Place(source, each), derived=True)]
+        places = [
+            place for each in arguments for place in flow.origins(SourcePlace(source, each), derived=True)
+        ]
         return {text for place in places for text in flow.texts(place)}
 
     def _assets(self, source: Source, arguments: list[Node]) -> list[Path]:

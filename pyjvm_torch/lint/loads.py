@@ -12,8 +12,8 @@ from tree_sitter import Node
 
 from pyjvm_torch.lint.contents import MODEL_SUFFIXES, Contents
 from pyjvm_torch.project import frameworks
-from pyjvm_torch.project.calls import Call, ancestors, call_at
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.calls import SourceCall, ancestors, call_at
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import Source, text_of
 
 # Which argument names the model.
@@ -29,9 +29,9 @@ LOADERS = {
 
 class Load(NamedTuple):
     source: Source
-    call: Call
+    call: SourceCall
     # The one that names the model.
-    argument: Place
+    argument: SourcePlace
     # The names that it opens as assets, and the app's files that it may load.
     asset_names: list[str]
     files: list[Path]
@@ -55,7 +55,7 @@ class Loads:
                 call = calls.get(mention.tokens[-1].end)
                 for index in (LOADERS[name] for name in source.meanings(mention.parts) if name in LOADERS):
                     if call and index < len(call.arguments):
-                        found[call.node] = self._load(call, Place(source, call.arguments[index]))
+                        found[call.node] = self._load(call, SourcePlace(source, call.arguments[index]))
         return found
 
     @property
@@ -63,7 +63,7 @@ class Loads:
         return [file for load in self.all.values() for file in load.files]
 
     @cached_property
-    def openings(self) -> list[tuple[Source, Call]]:
+    def openings(self) -> list[tuple[Source, SourceCall]]:
         """Each call that opens an asset."""
         sources = (each for each in self._app.sources if "open" in each.text and "sset" in each.text)
         return [(source, call) for source in sources for call in self._asset_openings(source)]
@@ -98,12 +98,12 @@ class Loads:
         )
         return any(each.rpartition("/")[2] in (stem, file.stem, file.name) for each in strings)
 
-    def at(self, route: Place) -> Load:
+    def at(self, route: SourcePlace) -> Load:
         """One of the loads, with only what it loads when it is reached by this chain of calls."""
         load = self.all[route.node]
         return self._load(load.call, route.at(load.argument.node))
 
-    def _load(self, call: Call, argument: Place) -> Load:
+    def _load(self, call: SourceCall, argument: SourcePlace) -> Load:
         places = self._flow.origins(argument, derived=True)
         opened = self.copied_to(argument) if call.name == "load" else [argument]
         names = [name for each in opened for name in self._flow.texts(each)]
@@ -114,16 +114,16 @@ class Loads:
             words = {text.rpartition("/")[2] for each in places for text in self._flow.texts(each)}
             words |= {text_of(each.node) for each in places}
             files = [file for file, name in self._app.assets.items() if words & {name, file.name}]
-            opened = [Place(user, each.arguments[0]) for user, each in self.openings]
+            opened = [SourcePlace(user, each.arguments[0]) for user, each in self.openings]
         is_exact = all(map(self._flow.is_constant, opened))
         names = list(dict.fromkeys(names))
         return Load(argument.source, call, argument, names, files, is_exact, is_nameless and not files)
 
-    def copied_to(self, path: Place) -> list[Place]:
+    def copied_to(self, path: SourcePlace) -> list[SourcePlace]:
         """The names of the assets that the code copies to get this path."""
         return [name for each in self._flow.origins(path, derived=True) for name in self._copied(each)]
 
-    def _copied(self, place: Place) -> Iterator[Place]:
+    def _copied(self, place: SourcePlace) -> Iterator[SourcePlace]:
         """The names of the assets that a call such as ``assetFilePath(context, "model.ptl")`` opens."""
         functions = list(self._flow.functions_called(place))
         for function in functions:
@@ -134,18 +134,18 @@ class Loads:
         if call_here and not functions and "asset" in call_here.name.lower():
             yield from islice(filter(self._flow.texts, map(place.at, call_here.arguments)), 1)
 
-    def _asset_openings(self, source: Source) -> Iterator[Call]:
+    def _asset_openings(self, source: Source) -> Iterator[SourceCall]:
         for call in self._flow.calls_in(source):
             if call.name in ("open", "openFd") and call.receiver and call.arguments:
-                origins = self._flow.origins(Place(source, call.receiver))
+                origins = self._flow.origins(SourcePlace(source, call.receiver))
                 if any("asset" in text_of(each.node).lower() for each in origins):
                     yield call
 
-    def calls_on_models(self, source: Source) -> Iterator[tuple[Call, list[Load]]]:
+    def calls_on_models(self, source: Source) -> Iterator[tuple[SourceCall, list[Load]]]:
         """Each call that runs a model, with the loads that its module may come from."""
         for call in self._flow.calls_in(source):
             if call.receiver and call.name in ("forward", "runMethod", "execute"):
-                origins = self._flow.origins(Place(source, call.receiver))
+                origins = self._flow.origins(SourcePlace(source, call.receiver))
                 if found := [self.all[each.node] for each in origins if each.node in self.all]:
                     yield call, found
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.loads import is_model_name
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.project import frameworks
 
 # Of tokenizers and weights. Metro takes none of them for an asset by itself.
 _BESIDE_MODELS = (".bin", ".model", ".ptd", ".tiktoken")
 
 
-def check(app: Contents) -> Iterator[Report]:
+def check(app: Contents) -> Iterator[CheckReport]:
     if frameworks.framework_of(app.app) != "React Native" or not (metro := frameworks.metro_of(app.app)):
         return
     for file, script, line in frameworks.bundled(app.app):

@@ -11,9 +11,9 @@ from pyjvm_torch.findings import Finding, Refusal, listing
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.loads import Load, Loads
 from pyjvm_torch.lint.models import read_file
-from pyjvm_torch.lint.report import Report, at
-from pyjvm_torch.project.calls import Call, call_at
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.lint.report import CheckReport, at
+from pyjvm_torch.project.calls import SourceCall, call_at
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import Source, line_of, text_of
 from pyjvm_torch.pte import Program, TensorInfo
 from pyjvm_torch.ptl import Model
@@ -24,14 +24,14 @@ _MAKES_ONE_VALUE = re.compile(r"from|\w+From|optionalN\w+")
 
 class _ModelCall(NamedTuple):
     source: Source
-    call: Call
+    call: SourceCall
     loads: list[Load]
     methods: list[str]
     # None if an array of unknown length holds them.
     input_count: int | None
 
 
-def check(app: Contents, loads: Loads) -> Iterator[Report]:
+def check(app: Contents, loads: Loads) -> Iterator[CheckReport]:
     loaders = {load.source.path.stem for load in loads.all.values()}
     sources = (each for each in app.sources if any(word in each.text for word in ("org.pytorch", *loaders)))
     found = [_read(app, each, *made) for each in sources if loaders for made in loads.calls_on_models(each)]
@@ -53,15 +53,15 @@ def check(app: Contents, loads: Loads) -> Iterator[Report]:
                 yield at(each.source.path, line_of(each.call.callee), finding)
 
 
-def _read(app: Contents, source: Source, call: Call, loads: list[Load]) -> _ModelCall:
-    arguments = [Place(source, each) for each in call.arguments]
+def _read(app: Contents, source: Source, call: SourceCall, loads: list[Load]) -> _ModelCall:
+    arguments = [SourcePlace(source, each) for each in call.arguments]
     if call.name == "forward":
         return _ModelCall(source, call, loads, ["forward"], _count(app, arguments))
     names = [name for each in arguments[:1] for name in app.flow.texts(each)]
     return _ModelCall(source, call, loads, names, _count(app, arguments[1:]))
 
 
-def _count(app: Contents, inputs: list[Place]) -> int | None:
+def _count(app: Contents, inputs: list[SourcePlace]) -> int | None:
     """Kotlin marks an array of inputs with a star. In Java, a lone argument may be one."""
     is_spread = any(each.node.type == "spread_expression" for each in inputs)
     if len(inputs) != 1 or (inputs[0].source.is_kotlin and not is_spread):
@@ -121,7 +121,7 @@ def _is_warm_up(made: _ModelCall, all_calls: list[_ModelCall]) -> bool:
     )
 
 
-def _is_discarded(call: Call) -> bool:
+def _is_discarded(call: SourceCall) -> bool:
     parent = call.node.parent
     return bool(
         parent and parent.type in ("expression_statement", "block", "lambda_literal", "for_statement")

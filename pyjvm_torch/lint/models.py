@@ -14,7 +14,7 @@ from pyjvm_torch.findings import Finding, Refusal
 from pyjvm_torch.golden import paths
 from pyjvm_torch.lint.contents import MODEL_SUFFIXES, Contents
 from pyjvm_torch.lint.llm import LanguageModels
-from pyjvm_torch.lint.report import Report, at, unread
+from pyjvm_torch.lint.report import CheckReport, at, unread
 from pyjvm_torch.llm.bundle import holds_language_model
 from pyjvm_torch.llm.findings import check_files
 from pyjvm_torch.modelfile import family_of
@@ -100,14 +100,14 @@ def is_golden(path: Path, start: bytes) -> bool:
     return path.name.lower().endswith((paths.SUFFIX, ".replies.json")) or start.startswith(paths.MAGIC)
 
 
-def golden_in_apk(path: Path) -> Report:
+def golden_in_apk(path: Path) -> CheckReport:
     cause = "This golden ships in the APK, with the test inputs that it holds."
     return at(path, None, Finding("golden-in-apk", cause, "Move it to src/androidTest/assets.", "warning"))
 
 
 def check(
     app: Contents, targets: list[Target], loaded: Collection[Path], unused: Collection[Path]
-) -> Iterator[Report]:
+) -> Iterator[CheckReport]:
     """``loaded`` are models whatever they are called, since the code loads them. ``unused`` it never does."""
     has_operator_library = any(each.name == "torchvision_ops" for each in app.dependencies)
     loaded_files = {os.path.realpath(path) for path in loaded}
@@ -132,7 +132,7 @@ def check(
             yield report
 
 
-def _check_asset(path: Path, name: str, targets: list[Target], *, is_loaded: bool) -> Iterator[Report]:
+def _check_asset(path: Path, name: str, targets: list[Target], *, is_loaded: bool) -> Iterator[CheckReport]:
     with contextlib.ExitStack() as cleanup:
         packed = path
         if is_gzip(path) and not name.startswith("R.raw."):
@@ -150,17 +150,17 @@ def _check_asset(path: Path, name: str, targets: list[Target], *, is_loaded: boo
 
 def judge(
     path: Path, targets: list[Target], check: Callable[[Path, Target], list[Finding]]
-) -> Iterator[Report]:
+) -> Iterator[CheckReport]:
     # An app in the middle of a move has both runtimes, and a model for each.
     own = [each for each in targets if (each.family is Family.EXECUTORCH) == _is_for_executorch(path)]
     for target in own or targets:
         judged = replace(target, declared="") if is_stand_in(target) else target
-        yield Report(path, [*_too_new_for_early_release(path, target), *check(path, judged)], target)
+        yield CheckReport(path, [*_too_new_for_early_release(path, target), *check(path, judged)], target)
     if not targets:
         try:
             read_file(path)
         except Refusal as refusal:
-            yield Report(path, refusal.findings)
+            yield CheckReport(path, refusal.findings)
 
 
 def _too_new_for_early_release(path: Path, target: Target) -> Iterator[Finding]:
@@ -178,7 +178,7 @@ def _too_new_for_early_release(path: Path, target: Target) -> Iterator[Finding]:
                 )
 
 
-def _dangling(path: Path, is_a_model: bool) -> Report:
+def _dangling(path: Path, is_a_model: bool) -> CheckReport:
     cause, fix = (
         f"This links to {path.readlink()}, which is not there.",
         "Restore that file, or mend the link.",
@@ -188,7 +188,7 @@ def _dangling(path: Path, is_a_model: bool) -> Report:
     return unread(path, None, cause, fix)
 
 
-def _as_warnings(report: Report, codes: Collection[str], fix: str = "") -> Report:
+def _as_warnings(report: CheckReport, codes: Collection[str], fix: str = "") -> CheckReport:
     findings = [
         replace(each, severity="warning", fix=fix or each.fix) if each.code in codes else each
         for each in report.findings

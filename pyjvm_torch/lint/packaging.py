@@ -10,7 +10,7 @@ from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.aars import FBJNI_ARTIFACT
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.native import missing_library
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.frameworks import framework_of
 from pyjvm_torch.project.native_libraries import FBJNI, LIBCXX, RUNTIMES
@@ -44,7 +44,7 @@ _WITHOUT_FBJNI = (
 _OPERATOR_LIBRARIES = {"0.10": "1.9.0", "0.11": "1.10.0", "0.13": "1.12.2", "0.14": "1.13.1", "0.16": "2.1.0"}
 
 
-def check(app: Contents, targets: list[Target]) -> Iterator[Report]:
+def check(app: Contents, targets: list[Target]) -> Iterator[CheckReport]:
     mobile = [each for each in app.runtimes if each.family is not Family.EXECUTORCH]
     yield from _mixed_artifacts(mobile)
     yield from _mixed_flavours(app)
@@ -66,7 +66,7 @@ def _together(first: Shipped | Dependency, second: Shipped | Dependency) -> bool
     return len({first.variant, second.variant} - {""}) < 2
 
 
-def _mixed_artifacts(runtimes: list[Shipped]) -> Iterator[Report]:
+def _mixed_artifacts(runtimes: list[Shipped]) -> Iterator[CheckReport]:
     for full in (each for each in runtimes if each.family is Family.FULL):
         for lite in [each for each in runtimes if each.family is Family.LITE and _together(each, full)][:1]:
             cause = f"{full} brings the full runtime and {lite} the lite one, whose classes clash."
@@ -74,7 +74,7 @@ def _mixed_artifacts(runtimes: list[Shipped]) -> Iterator[Report]:
             yield _at(full.dependency, Finding("mixed-artifacts", cause, fix, phone_text="Duplicate class"))
 
 
-def _mixed_flavours(app: Contents) -> Iterator[Report]:
+def _mixed_flavours(app: Contents) -> Iterator[CheckReport]:
     builds = [each for each in app.aars if each.family is Family.EXECUTORCH]
     for first, second in combinations(builds, 2):
         is_same_artifact = first.flavour is second.flavour and first.path == second.path
@@ -84,7 +84,7 @@ def _mixed_flavours(app: Contents) -> Iterator[Report]:
             yield _at(second.dependency, Finding("mixed-artifacts", cause, fix, phone_text="Duplicate class"))
 
 
-def _mixed_releases(app: Contents, runtimes: list[Shipped], targets: list[Target]) -> Iterator[Report]:
+def _mixed_releases(app: Contents, runtimes: list[Shipped], targets: list[Target]) -> Iterator[CheckReport]:
     for helpers in (each for each in runtimes if "torchvision" in each.dependency.name):
         others = (each for each in runtimes if each.family is helpers.family and _together(each, helpers))
         for other in [each for each in others if each.version != helpers.version][:1]:
@@ -108,7 +108,7 @@ def _mixed_releases(app: Contents, runtimes: list[Shipped], targets: list[Target
         yield at(file, None, Finding("mixed-releases", cause, "Keep one of the two.", "warning"))
 
 
-def _second_copies(app: Contents, sources: list[Dependency], *, is_mobile: bool) -> Iterator[Report]:
+def _second_copies(app: Contents, sources: list[Dependency], *, is_mobile: bool) -> Iterator[CheckReport]:
     """``sources`` bring the first copy. PyTorch Mobile has fbjni's classes from an artifact of their own."""
     exclusions = [*app.app.excluded, *(rule for each in sources for rule in each.excludes)]
     has_classes = is_mobile and not any(
@@ -175,7 +175,7 @@ def _rules(app: Contents, *kinds: str) -> Iterator[Statement]:
     return (each for each in rules if any(name.startswith(kinds) for name in each.names))
 
 
-def _excluded_files(app: Contents) -> Iterator[Report]:
+def _excluded_files(app: Contents) -> Iterator[CheckReport]:
     """An exclusion drops every copy. If the runtime goes too, the whole ABI is meant to go."""
     runtime = next(name for name, family in RUNTIMES.items() if family is app.runtimes[0].family)
     rules = [
@@ -205,7 +205,7 @@ def _brings_fbjni(app: Contents, runtime: Shipped) -> bool:
     return runtime.dependency.transitive and not is_excluded
 
 
-def _missing_fbjni(app: Contents) -> Iterator[Report]:
+def _missing_fbjni(app: Contents) -> Iterator[CheckReport]:
     """A local AAR brings no dependencies, and an app may exclude fbjni for another library's copy."""
     needing = [each for each in app.aars if each.family and not each.problem]
     names = [f"{each.group}:{each.name}" for each in app.dependencies if each.group != GROUP]
@@ -227,7 +227,7 @@ def _missing_fbjni(app: Contents) -> Iterator[Report]:
         yield _at(needing[0].dependency, missing_library(cause, fix, "error" if is_sure else "warning"))
 
 
-def _duplicate_assets(app: Contents) -> Iterator[Report]:
+def _duplicate_assets(app: Contents) -> Iterator[CheckReport]:
     for module in app.modules:
         packing = Packing.of(app.app, module)
         for folders in (module.folders("assets", [name]) for name in module.shipped_sets):
@@ -242,5 +242,5 @@ def _duplicate_assets(app: Contents) -> Iterator[Report]:
                 yield at(second, None, finding)
 
 
-def _at(dependency: Dependency, finding: Finding) -> Report:
+def _at(dependency: Dependency, finding: Finding) -> CheckReport:
     return at(dependency.path, dependency.line, finding)

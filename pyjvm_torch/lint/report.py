@@ -10,7 +10,7 @@ from pyjvm_torch.targets import Target
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     """The findings about one model, or one place in the app."""
 
     path: Path
@@ -24,10 +24,12 @@ class Report:
     offset: int | None = None
 
 
-def at(path: Path, line: int | None, finding: Finding, asset: str = "", offset: int | None = None) -> Report:
-    return Report(path, [finding], line=line, asset=asset, offset=offset)
+def at(
+    path: Path, line: int | None, finding: Finding, asset: str = "", offset: int | None = None
+) -> CheckReport:
+    return CheckReport(path, [finding], line=line, asset=asset, offset=offset)
 
 
-def unread(path: Path, line: int | None, cause: str, fix: str) -> Report:
+def unread(path: Path, line: int | None, cause: str, fix: str) -> CheckReport:
     """For a part of the app that the check could not see."""
     return at(path, line, Finding("unread", cause, fix, "warning"))

@@ -10,10 +10,10 @@ from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint import native
 from pyjvm_torch.lint.aars import MOBILE_MIN_SDK, Aar, old_fbjni
 from pyjvm_torch.lint.contents import Contents
-from pyjvm_torch.lint.report import Report, at, unread
+from pyjvm_torch.lint.report import CheckReport, at, unread
 from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.frameworks import framework_of
-from pyjvm_torch.project.modules import Module, api_level
+from pyjvm_torch.project.modules import GradleModule, api_level
 from pyjvm_torch.project.script import Statement
 from pyjvm_torch.project.values import is_known
 from pyjvm_torch.project.walk import read
@@ -24,7 +24,7 @@ _STANDARD_PLUGIN = re.compile(
 )
 
 
-def check(app: Contents) -> Iterator[Report]:
+def check(app: Contents) -> Iterator[CheckReport]:
     # The image helpers stand for the same runtime again.
     firsts = {(each.path, each.family, bool(each.misaligned)): each for each in reversed(app.aars)}
     # A runtime from a repository brings an fbjni as well aligned as itself, and React Native its own.
@@ -32,7 +32,7 @@ def check(app: Contents) -> Iterator[Report]:
     for aar in (*reversed(firsts.values()), *old_fbjni(app.dependencies if is_fbjni_own else [])):
         if aar.misaligned and (finding := _page_size(app.app, aar)):
             yield at(aar.dependency.path, aar.dependency.line, finding)
-    found: dict[tuple[object, ...], Report] = {}
+    found: dict[tuple[object, ...], CheckReport] = {}
     for aar in (each for each in app.aars if each.family):
         variants = _variants_with(aar, app.app)
         levels = (*_levels(app.app, aar, variants), *_library_levels(app, aar))
@@ -41,7 +41,7 @@ def check(app: Contents) -> Iterator[Report]:
     yield from found.values()
 
 
-def _page_size(module: Module, aar: Aar) -> Finding | None:
+def _page_size(module: GradleModule, aar: Aar) -> Finding | None:
     values = [str(module.evaluator.value(each.arguments)) for each in module.level_setters("targetSdk")]
     highest = max(filter(None, map(api_level, values)), default=0)
     if highest < native.PLAY_SDK and not is_known(list(values)):
@@ -55,14 +55,14 @@ def _page_size(module: Module, aar: Aar) -> Finding | None:
     return native.page_size(aar.misaligned, aar.family, None, doubt)
 
 
-def _variants_with(aar: Aar, app: Module) -> list[list[str]]:
+def _variants_with(aar: Aar, app: GradleModule) -> list[list[str]]:
     """For each variant that ships the AAR, the blocks whose settings apply to it."""
     source_set = aar.dependency.source_set
     variants = [sets for sets in app.variants.values() if source_set in sets] or app.variants.values()
     return [app.blocks_of(sets) for sets in variants]
 
 
-def _abis(app: Module, aar: Aar, variants: list[list[str]]) -> Iterator[Report]:
+def _abis(app: GradleModule, aar: Aar, variants: list[list[str]]) -> Iterator[CheckReport]:
     if set(aar.abis) >= set(native_libraries.ABIS):
         return
     # Those of externalNativeBuild say what is compiled, and not what is packed.
@@ -84,13 +84,13 @@ def _abis(app: Module, aar: Aar, variants: list[list[str]]) -> Iterator[Report]:
             yield at(place.path, place.line, native.missing_abi(aar.name, aar.abis, lacking, fix))
 
 
-def _abis_of(app: Module, setters: list[Statement]) -> dict[str, Statement]:
+def _abis_of(app: GradleModule, setters: list[Statement]) -> dict[str, Statement]:
     """Each with the statement that names it."""
     places = {abi: each for each in setters for abi in app.listed("abiFilters", [each])}
     return {abi: places[abi] for abi in app.listed("abiFilters", setters)}
 
 
-def _split_abis(app: Module, *, is_filtered: bool) -> dict[str, Statement]:
+def _split_abis(app: GradleModule, *, is_filtered: bool) -> dict[str, Statement]:
     """Until ``reset()``, a split has every ABI that passes the filters."""
     block = [each for each in app.statements if each.names[-3:-1] == ("splits", "abi")]
     switches = [each for each in block if each.names[-1] in ("enable", "isEnable", "setEnable")]
@@ -107,7 +107,7 @@ def _split_abis(app: Module, *, is_filtered: bool) -> dict[str, Statement]:
     return found
 
 
-def _levels(app: Module, aar: Aar, variants: list[list[str]]) -> Iterator[Report]:
+def _levels(app: GradleModule, aar: Aar, variants: list[list[str]]) -> Iterator[CheckReport]:
     manifests = "".join(map(read, app.manifests(app.shipped_sets)))
     if not re.search(r"""overrideLibrary\s*=\s*["'][^"']*org\.pytorch""", manifests):
         setters = app.level_setters("minSdk")
@@ -119,7 +119,7 @@ def _levels(app: Module, aar: Aar, variants: list[list[str]]) -> Iterator[Report
     yield from _level(app, aar, app.level_setters("compileSdk"), "compileSdk", aar.compile_sdk)
 
 
-def _unset_min_sdk(app: Module, aar: Aar, blocks: list[str]) -> Iterator[Report]:
+def _unset_min_sdk(app: GradleModule, aar: Aar, blocks: list[str]) -> Iterator[CheckReport]:
     """The manifest's level then counts, and without one the Android plugin takes 1."""
     manifests = re.sub(r"(?s)<!--.*?-->", "", "".join(map(read, app.manifests(["main", *blocks[1:]]))))
     level = max(map(int, re.findall(r"""minSdkVersion\s*=\s*["'](\d{1,3})""", manifests)), default=1)
@@ -138,7 +138,7 @@ def _unset_min_sdk(app: Module, aar: Aar, blocks: list[str]) -> Iterator[Report]
         yield at(app.build_file, None, replace(finding, fix=fix))
 
 
-def _may_get_min_sdk_elsewhere(app: Module) -> bool:
+def _may_get_min_sdk_elsewhere(app: GradleModule) -> bool:
     flavours = app.others_than(())
     shared = (name for each in app.statements if flavours.isdisjoint(each.names) for name in each.names)
     scripts = (each for each in app.scripts if each != app.build_file and each.suffix != ".toml")
@@ -149,7 +149,7 @@ def _may_get_min_sdk_elsewhere(app: Module) -> bool:
     )
 
 
-def _library_levels(app: Contents, aar: Aar) -> Iterator[Report]:
+def _library_levels(app: Contents, aar: Aar) -> Iterator[CheckReport]:
     """A warning, since a root script often raises the level, and an old Android plugin may not compare it."""
     for library in (each for each in app.modules[1:] if aar.dependency in each.dependencies):
         for each in library.level_setters("compileSdk")[-1:]:
@@ -158,7 +158,9 @@ def _library_levels(app: Contents, aar: Aar) -> Iterator[Report]:
                 yield at(each.path, each.line, replace(finding, severity="warning"))
 
 
-def _level(app: Module, aar: Aar, setters: list[Statement], name: str, needed: int) -> Iterator[Report]:
+def _level(
+    app: GradleModule, aar: Aar, setters: list[Statement], name: str, needed: int
+) -> Iterator[CheckReport]:
     for each in setters[-1:]:
         value = app.evaluator.value(each.arguments)
         if (level := api_level(str(value))) and level < needed:

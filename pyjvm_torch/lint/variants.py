@@ -13,9 +13,9 @@ from pyjvm_torch.findings import Finding
 from pyjvm_torch.lint.code import wanted_assets
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.loads import Loads
-from pyjvm_torch.lint.report import Report, at, unread
+from pyjvm_torch.lint.report import CheckReport, at, unread
 from pyjvm_torch.project.dependencies import Dependency
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.runtimes import GROUP
 from pyjvm_torch.project.source import Source
 
@@ -52,7 +52,7 @@ class Selection:
         )
 
 
-def _matching_sets(app: Module, library: Module, variant: list[str]) -> list[str]:
+def _matching_sets(app: GradleModule, library: GradleModule, variant: list[str]) -> list[str]:
     try:
         return library.variants[app.matching(library, variant).variant_name]
     except UsageError:
@@ -71,7 +71,7 @@ class _Variant(Contents):
     def variants(self) -> list[list[str]]:
         return [self.app.variant]
 
-    def sets_of(self, module: Module) -> list[str]:
+    def sets_of(self, module: GradleModule) -> list[str]:
         return [name for name in module.shipped_sets if name not in self._left_out[module.folder]]
 
     @cached_property
@@ -80,7 +80,7 @@ class _Variant(Contents):
         return {source: paths[source.path] for source in self._whole.sources if source.path in paths}
 
 
-def check(app: Contents, loads: Loads) -> Iterator[Report]:
+def check(app: Contents, loads: Loads) -> Iterator[CheckReport]:
     names = _differing(app)
     # The check of the whole app reports these.
     reported = set(wanted_assets(app, loads)).difference(app.assets.values())
@@ -113,7 +113,7 @@ def _differing(app: Contents) -> list[str]:
     return list(groups.values()) if len(groups) > 1 else []
 
 
-def _missing_assets(app: Contents, variant: _Variant) -> Iterator[tuple[str, Report]]:
+def _missing_assets(app: Contents, variant: _Variant) -> Iterator[tuple[str, CheckReport]]:
     wanted = wanted_assets(variant, Loads(variant))
     for name, (source, line) in wanted.items():
         if name not in variant.assets.values():
@@ -141,7 +141,7 @@ def _may_be_skipped(app: Contents, variant: _Variant, source: Source) -> bool:
     )
 
 
-def _missing_runtime(app: Contents, variant: _Variant) -> Iterator[tuple[str, Report]]:
+def _missing_runtime(app: Contents, variant: _Variant) -> Iterator[tuple[str, CheckReport]]:
     for source in variant.pytorch_sources if app.runtimes and not variant.selection.may_have_runtime else ():
         imports = (each for each in source.mentioned if each.before == "import")
         for mention in (each for each in imports if _CLASS.match(".".join(each.parts))):

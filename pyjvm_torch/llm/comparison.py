@@ -8,7 +8,7 @@ from typing import Any
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.llm.client import Client
-from pyjvm_torch.llm.source import Source
+from pyjvm_torch.llm.source import SourceModel
 
 JSON_VERSION = 1
 # What tokenizers tend to get wrong, and a few prompts may not have.
@@ -53,7 +53,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ReplyComparison:
     prompts: Tally
     standard_texts: Tally
     # The standard texts and the source's replies, from ids back to text.
@@ -122,8 +122,8 @@ class Comparison:
 
 
 def compare(
-    source: Source, client: Client, prompts: Sequence[str], count: int, thresholds: Thresholds
-) -> Comparison:
+    source: SourceModel, client: Client, prompts: Sequence[str], count: int, thresholds: Thresholds
+) -> ReplyComparison:
     """Both are fed the source's ids of each prompt, and of its greedy reply of up to ``count`` tokens.
 
     So one different token counts once, where it would change all the rest of a reply.
@@ -154,7 +154,7 @@ def compare(
     # The runner does not test a reply's first token.
     said = {token for reply in replies for token in reply[1:]}
     early_ends = {token for token in end_ids if token in said or source.is_ordinary(token)}
-    return Comparison(
+    return ReplyComparison(
         _compare_ids(source, client, prompts),
         _compare_ids(source, client, STANDARD_TEXTS),
         _compare_texts(source, client, [*map(source.encode, STANDARD_TEXTS), *replies]),
@@ -166,7 +166,7 @@ def compare(
     )
 
 
-def _compare_ids(source: Source, client: Client, texts: Sequence[str]) -> Tally:
+def _compare_ids(source: SourceModel, client: Client, texts: Sequence[str]) -> Tally:
     tally = Tally(len(texts))
     for text in texts:
         old, new = source.encode(text), client.encode(text)
@@ -176,7 +176,7 @@ def _compare_ids(source: Source, client: Client, texts: Sequence[str]) -> Tally:
     return tally
 
 
-def _compare_texts(source: Source, client: Client, sequences: Sequence[Sequence[int]]) -> Tally:
+def _compare_texts(source: SourceModel, client: Client, sequences: Sequence[Sequence[int]]) -> Tally:
     """Tokenizers may differ in how they show a special token, a first space or half a character."""
     tally = Tally(len(sequences))
     for sequence in sequences:

@@ -11,7 +11,7 @@ import torch
 from pyjvm_torch.errors import SetupError, UsageError
 
 
-class Source:
+class SourceModel:
     def __init__(self, name: str) -> None:
         """``name`` is a folder, or a model's name on the hub. No code of its own is run."""
         try:

@@ -11,24 +11,24 @@ import torch
 from pyjvm_torch.calls.call import Probe
 from pyjvm_torch.exporter.executorch.size_space import SizeSpace, size_probes
 from pyjvm_torch.migration.conversion import Converted
-from pyjvm_torch.migration.coverage.margins import Runner
+from pyjvm_torch.migration.coverage.margins import MarginRunner
 from pyjvm_torch.migration.coverage.search import Search
 from pyjvm_torch.migration.graph.places import condition_of, layer_of
 from pyjvm_torch.migration.report import Unproved
-from pyjvm_torch.parity.probes import Variant
+from pyjvm_torch.parity.probes import ProbeInputs
 from pyjvm_torch.torch_internals.sizes import Sizes, resized
 
 _FAR = 10
 
 
-def probes_for(method: Converted) -> Iterator[Variant]:
+def probes_for(method: Converted) -> Iterator[ProbeInputs]:
     """Their inputs are as the old method takes them."""
     arguments, first = method.arguments, method.arguments.calls[0]
     # These come first, since they count on the state that the given calls leave.
     yield from _aimed(method)
     for slot in (slot for slot in arguments.slots if slot.kind != "Tensor"):
         for factor in (1,) if "bool" in slot.kind else (1, -1):
-            yield Variant(
+            yield ProbeInputs(
                 f"another {slot.path}", arguments.changed(first, slot, partial(_other, factor=factor))
             )
     space = SizeSpace(method.program)
@@ -48,11 +48,11 @@ def unproved_sides(method: Converted, compared: Iterable[tuple[torch.Tensor, ...
 
 
 def _search(method: Converted) -> Search:
-    runner = Runner(method.program, method.nodes)
+    runner = MarginRunner(method.program, method.nodes)
     return Search(runner, method.arguments.axes, has_state=bool(method.attributes.state))
 
 
-def _aimed(method: Converted) -> Iterator[Variant]:
+def _aimed(method: Converted) -> Iterator[ProbeInputs]:
     if not (method.has_branches or method.has_requirements):
         return
     arguments, search = method.arguments, _search(method)
@@ -64,7 +64,7 @@ def _aimed(method: Converted) -> Iterator[Variant]:
         )
         description = f"values for which `{condition_of(side.node)}` is {str(side.is_true).lower()}"
         yield from (
-            Variant(description, arguments.unflatten(each), Probe(is_extreme=is_far)) for each in calls
+            ProbeInputs(description, arguments.unflatten(each), Probe(is_extreme=is_far)) for each in calls
         )
 
 

@@ -28,11 +28,11 @@ from pyjvm_torch.migration.refusal import Unconvertible
 from pyjvm_torch.migration.signature import FlatMethod, Misfit, Slot, values_by_slot
 from pyjvm_torch.parity.allowances import Allowances
 from pyjvm_torch.parity.candidate import Candidate
-from pyjvm_torch.parity.checker import Checked, Mismatch, check
+from pyjvm_torch.parity.checker import Checked, FailedCall, check
 from pyjvm_torch.parity.goldens import golden_calls
 from pyjvm_torch.parity.isolation import isolated
 from pyjvm_torch.parity.planning import Plan, plan_calls
-from pyjvm_torch.parity.probes import Variant
+from pyjvm_torch.parity.probes import ProbeInputs
 from pyjvm_torch.torch_internals import pytree
 from pyjvm_torch.values.nested import CHANNELS_LAST_BY_RANK, is_channels_last, map_tensors
 
@@ -61,7 +61,7 @@ class Proof:
         new: Candidate,
         methods: Mapping[str, Converted],
         given: Sequence[Call],
-        probes: Mapping[str, Sequence[Variant]],
+        probes: Mapping[str, Sequence[ProbeInputs]],
         limits: Limits,
     ) -> None:
         self._old, self._new, self._methods, self._limits = old, new, methods, limits
@@ -187,7 +187,7 @@ class Proof:
         """Where the new file does not load, or throws for a call that the old one answers."""
         if not isinstance(failure.__cause__, JavaError):
             return None
-        call = failure.call if isinstance(failure, Mismatch) else None
+        call = failure.call if isinstance(failure, FailedCall) else None
         names = [call.method] if call else list(self._methods)
         refusal = lowering.refusal_for_log(failure.__cause__.message, map(self._methods.__getitem__, names))
         refusal.method = " or ".join(names)
@@ -198,13 +198,16 @@ class Proof:
 
     def _explained(self, failure: ParityError, plan: Plan) -> ParityError:
         heading = f"The migrated model does not agree with {self._old.path}. Nothing was written."
-        lines, fix = [heading, failure.fault if isinstance(failure, Mismatch) else failure.cause], failure.fix
+        lines, fix = (
+            [heading, failure.fault if isinstance(failure, FailedCall) else failure.cause],
+            failure.fix,
+        )
         accept = option("tolerance=Tolerance(atol=...)", "--atol or --rtol")
-        if isinstance(failure, Mismatch) and failure.call.probe and failure.call.probe.is_resized:
+        if isinstance(failure, FailedCall) and failure.call.probe and failure.call.probe.is_resized:
             fix = _other_bounds()
         elif loose := self._without_limits(plan):
             lines += self.statistics(loose)
-            if self._new.is_approximate and isinstance(failure, Mismatch):
+            if self._new.is_approximate and isinstance(failure, FailedCall):
                 fix = (
                     "The model is quantised, and XNNPACK's int8 kernels round otherwise than QNNPACK's, "
                     f"so its results can only be close. Say how close is enough, with {accept}, or with "

@@ -19,7 +19,7 @@ from pyjvm_torch.golden import Tolerance, compare
 from pyjvm_torch.nnapi import nodes
 from pyjvm_torch.nnapi.errors import ConversionError
 from pyjvm_torch.nnapi.packaging import Runner
-from pyjvm_torch.nnapi.program import Program, convert
+from pyjvm_torch.nnapi.program import NnapiProgram, convert
 from pyjvm_torch.torch_internals.script_graph import schema_of
 
 _CAUSES = {
@@ -128,7 +128,7 @@ class Checker:
         return result
 
 
-def _run(program: Program, arguments: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def _run(program: NnapiProgram, arguments: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     # Unscripted, which is quicker to make; and a new one each time, since the first call fixes the sizes.
     try:
         return Runner(program).forward(list(arguments))

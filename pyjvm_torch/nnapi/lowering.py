@@ -21,7 +21,7 @@ from pyjvm_torch.nnapi.eager import trace_for
 from pyjvm_torch.nnapi.errors import ConversionError, SpecError
 from pyjvm_torch.nnapi.loading import load_library, require_converter
 from pyjvm_torch.nnapi.packaging import package
-from pyjvm_torch.nnapi.program import Program
+from pyjvm_torch.nnapi.program import NnapiProgram
 
 Arguments = Sequence[torch.Tensor]
 
@@ -54,7 +54,7 @@ def checked_program(
     compile_spec: Any,
     example: Arguments | None = None,
     tolerance: Tolerance | None = None,
-) -> Program:
+) -> NnapiProgram:
     inputs = spec.inputs_of(compile_spec)
     spec.check_inputs(inputs, _parameters(traced))
     load_library()

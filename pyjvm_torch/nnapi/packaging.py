@@ -12,7 +12,7 @@ import torch
 from torch.jit._script import RecursiveScriptModule
 
 from pyjvm_torch.engine.torchscript.nnapi import explain
-from pyjvm_torch.nnapi.program import Program
+from pyjvm_torch.nnapi.program import NnapiProgram
 
 
 class Session(torch.nn.Module):
@@ -42,7 +42,7 @@ class Runner(torch.nn.Module):
 
     weights: list[torch.Tensor]
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: NnapiProgram) -> None:
         super().__init__()
         self.ser_model = program.ser_model
         self.weights = program.weights
@@ -85,7 +85,7 @@ class LoweredModule(RecursiveScriptModule):
             raise
 
 
-def package(program: Program, parameters: Sequence[str]) -> torch.jit.ScriptModule:
+def package(program: NnapiProgram, parameters: Sequence[str]) -> torch.jit.ScriptModule:
     # A class for each model, because `define` adds the method to the class.
     class NnapiModel(torch.nn.Module):
         def __init__(self) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Program:
+class NnapiProgram:
     ser_model: torch.Tensor
     weights: list[torch.Tensor]
     # For each input and output: 1 if NNAPI has it as NHWC.
@@ -29,7 +29,7 @@ class Program:
 
 def convert(
     frozen: torch.jit.ScriptModule, inputs: Sequence[torch.Tensor], serializer: Serializer
-) -> Program:
+) -> NnapiProgram:
     try:
         words, weights, input_formats, output_formats, lines, count = serializer.serialize_model(
             frozen, inputs
@@ -42,7 +42,7 @@ def convert(
             "An NNAPI model must return a tensor, or a flat tuple of tensors, computed from its inputs. "
             f"This one returns {frozen.graph.return_node().input().type()}, or a constant."
         ) from error
-    return Program(
+    return NnapiProgram(
         ser_model=torch.tensor(words, dtype=torch.int32),
         weights=[weight.detach().contiguous() for weight in weights],
         input_formats=input_formats,

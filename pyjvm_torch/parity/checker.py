@@ -47,7 +47,7 @@ class Checked:
     not_checked: list[str] = field(default_factory=list)
 
 
-class Mismatch(ParityError):
+class FailedCall(ParityError):
     """One call failed. ``call`` is the reference's form of it, and ``fault`` the cause without the stage."""
 
     def __init__(self, call: Call, fault: str, stage: str, fix: str) -> None:
@@ -105,7 +105,7 @@ class _Check:
         try:
             checked = self._run(last)
             if fault := self._operands.fault:
-                raise Mismatch(self._calls[fault[0]], fault[1], last.stage, last.fix)
+                raise FailedCall(self._calls[fault[0]], fault[1], last.stage, last.fix)
             return checked
         except Uncheckable:
             raise
@@ -159,7 +159,7 @@ class _Check:
             if call.recovers_at or (call.probe and self._allowances.is_undefined(index)):
                 return not self._reference.has_state
             fault = f"{call.label} fails: {str(failure.__cause__).strip()}"
-            raise Mismatch(self._calls[index], fault, form.stage, form.fix) from failure.__cause__
+            raise FailedCall(self._calls[index], fault, form.stage, form.fix) from failure.__cause__
         seconds = time.perf_counter() - started
         call = dataclasses.replace(call, expected=with_lists_of(result, call.expected))
         is_free = not (self._plan.compares_values or call.tolerances)
@@ -198,11 +198,11 @@ class _Check:
                 continue
             what = f"{call.label} gets an answer, where {self._reference.name} throws {call.throws}"
             if call.must_throw:
-                raise Mismatch(call, what, form.stage, _THROW_FIX)
+                raise FailedCall(call, what, form.stage, _THROW_FIX)
             answered.append(f"inputs that are not valid, so test for those in the app. {what}")
         return answered
 
-    def _differs(self, form: Form, index: int, comparison: Comparison) -> Mismatch:
+    def _differs(self, form: Form, index: int, comparison: Comparison) -> FailedCall:
         cause = comparison.under(f"{self._calls[index].label} differs from {self._reference.name}:")
         if 0 < comparison.largest_error < _SMALL_ERROR:
             tolerance = option("tolerance=Tolerance(atol=...)", "--atol")
@@ -212,17 +212,17 @@ class _Check:
         if fault := self._operands.fault:
             # A wrong operand says more than the wrong outcome does.
             index, cause = fault
-        return Mismatch(self._calls[index], cause, form.stage, form.fix)
+        return FailedCall(self._calls[index], cause, form.stage, form.fix)
 
     def _located(self, failure: ParityError) -> ParityError:
         """The same failure, with the layer at fault if the candidate can find it."""
-        if not isinstance(failure, Mismatch) or failure.call.throws or failure.__cause__:
+        if not isinstance(failure, FailedCall) or failure.call.throws or failure.__cause__:
             return failure
         progress.doing("looking for the layer at fault")
         history = self._reference.history(self._calls, self._calls.index(failure.call))
         layer = self._candidate.layer_at_fault(self._reference, history, failure.stage)
         return (
-            Mismatch(failure.call, f"{failure.fault}\n{layer}", failure.stage, failure.fix)
+            FailedCall(failure.call, f"{failure.fault}\n{layer}", failure.stage, failure.fix)
             if layer
             else failure
         )

@@ -12,7 +12,7 @@ import torch
 from pyjvm_torch.calls.call import Call, Probe
 from pyjvm_torch.parity import casts
 from pyjvm_torch.parity.allowances import Allowances
-from pyjvm_torch.parity.probes import Prober, Variant
+from pyjvm_torch.parity.probes import ProbeInputs, Prober
 from pyjvm_torch.parity.reference import Reference
 from pyjvm_torch.parity.survey import WORK_PER_COMPARED_VALUE, Survey
 from pyjvm_torch.values.nested import tensors_in
@@ -42,7 +42,7 @@ def plan_calls(
     given: Sequence[Call],
     *,
     probe: bool = True,
-    more: Mapping[str, Sequence[Variant]] | None = None,
+    more: Mapping[str, Sequence[ProbeInputs]] | None = None,
     is_strict: bool = False,
     in_both_formats: bool = False,
 ) -> Plan:
@@ -67,7 +67,7 @@ def _probes(
     reference: Reference,
     given: Sequence[Call],
     surveys: Sequence[Survey],
-    more: Mapping[str, Sequence[Variant]],
+    more: Mapping[str, Sequence[ProbeInputs]],
     in_both_formats: bool,
 ) -> list[Call]:
     firsts = {
@@ -88,7 +88,7 @@ def _order(probe: Probe) -> tuple[bool, ...]:
     return not probe.is_in_golden, probe.is_extreme, probe.is_resized
 
 
-def _variants(reference: Reference, first: Call, survey: Survey, in_both_formats: bool) -> list[Variant]:
+def _variants(reference: Reference, first: Call, survey: Survey, in_both_formats: bool) -> list[ProbeInputs]:
     prober = Prober(first.inputs, survey.trusts_integers, survey.reads_values)
     variants = list(prober.essential(reference.may_branch, in_both_formats))
     compared = sum(each.numel() for each in tensors_in((first.inputs, first.expected)).values())
@@ -100,7 +100,7 @@ def _variants(reference: Reference, first: Call, survey: Survey, in_both_formats
     return [*variants, *itertools.islice(prober.further(), max(count - len(variants), 0))]
 
 
-def _labelled(first: Call, variants: Sequence[Variant]) -> Iterator[Call]:
+def _labelled(first: Call, variants: Sequence[ProbeInputs]) -> Iterator[Call]:
     seen: collections.Counter[str] = collections.Counter()
     for description, inputs, probe in variants:
         seen[description] += 1

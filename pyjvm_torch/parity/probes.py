@@ -23,7 +23,7 @@ _EXTREME = Probe(is_extreme=True)
 _Change = Callable[[Tensor, torch.Generator], Tensor]
 
 
-class Variant(NamedTuple):
+class ProbeInputs(NamedTuple):
     description: str
     inputs: tuple[Any, ...]
     probe: Probe = Probe()
@@ -53,22 +53,22 @@ class Prober:
         }
         self._kinds = [kind for kind in _KINDS if kind.integers not in unsafe and self._applies(kind)]
 
-    def essential(self, may_branch: bool, in_both_formats: bool) -> Iterator[Variant]:
+    def essential(self, may_branch: bool, in_both_formats: bool) -> Iterator[ProbeInputs]:
         """Those that even the largest model gets."""
         yield from (self._of_kind(kind) for kind in _NEAR if self._applies(kind))
         # Either shows state that an export has lost, and XNNPACK's Linear misreads a channels-last tensor.
         if in_both_formats and any(_in_the_other_format(each) is not each for each in self._tensors):
             turned = map_tensors(_in_the_other_format, self._inputs)
-            yield Variant("the first inputs in the other memory format", turned)
+            yield ProbeInputs("the first inputs in the other memory format", turned)
         else:
-            yield Variant("the first inputs again", self._inputs)
+            yield ProbeInputs("the first inputs again", self._inputs)
         yield from (self._of_kind(kind) for kind in _FOR_BRANCHES if may_branch and self._applies(kind))
 
-    def further(self) -> Iterator[Variant]:
+    def further(self) -> Iterator[ProbeInputs]:
         """Yields probes for ever, those likeliest to find a fault first. One in four is extreme."""
         yield from map(self._of_kind, self._kinds)
         if not self._kinds:
-            yield from itertools.repeat(Variant("the first inputs again", self._inputs))
+            yield from itertools.repeat(ProbeInputs("the first inputs again", self._inputs))
         ordinary = itertools.cycle(filter(self._applies, _ORDINARY))
         for kind in itertools.cycle(self._kinds):
             yield from map(self._of_kind, itertools.islice(ordinary, 3))
@@ -93,14 +93,14 @@ class Prober:
         may_be_offsets = self._trusts_integers and len(self._tensors) > 1 and tensor.dim() == 1
         return None if may_be_offsets and (tensor[:-1] <= tensor[1:]).all() else kind.integers
 
-    def _of_kind(self, kind: _Kind, alone: Tensor | None = None) -> Variant:
+    def _of_kind(self, kind: _Kind, alone: Tensor | None = None) -> ProbeInputs:
         """With ``alone``, the other tensors get ordinary values, since some must stay valid indices."""
 
         def apply(tensor: Tensor) -> Tensor:
             change = self._change_for(tensor, kind if alone is None or tensor is alone else _ORDINARY[0])
             return _changed(tensor, change, self._generator) if change else tensor
 
-        return Variant(
+        return ProbeInputs(
             kind.description, map_tensors(apply, self._inputs), _EXTREME if kind.is_extreme else Probe()
         )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.plugin.settings import Settings
 from pyjvm_torch.project.excerpts import display
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.packing import Packing, unpack
 from pyjvm_torch.project.walk import files_in
 
@@ -36,7 +36,7 @@ def prepare(settings: Settings, merged: Path) -> Path:
     return merged
 
 
-def packing_of(settings: Settings, owner: Module | None = None) -> Packing:
+def packing_of(settings: Settings, owner: GradleModule | None = None) -> Packing:
     return Packing.of(settings.modules[0], owner) if settings.modules else Packing()
 
 

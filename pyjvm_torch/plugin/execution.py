@@ -15,7 +15,7 @@ _ENDING = ""
 
 
 @dataclass
-class Outcome:
+class JUnitOutcome:
     failures: list[tuple[str, str]] = field(default_factory=list)
     skip_reason: str | None = None
     screenshot: bytes | None = None
@@ -36,11 +36,11 @@ class Execution:
         self._records_calls = records_calls
         self._coming = [*keys, _ENDING]
         # JUnit's order is fixed, so when pytest's differs, results wait here.
-        self._early: dict[str, Outcome] = {}
+        self._early: dict[str, JUnitOutcome] = {}
         self.unclaimed = set(keys)
         self.is_over = False
 
-    def claim(self, key: str) -> Outcome:
+    def claim(self, key: str) -> JUnitOutcome:
         """Run up to this test. The last one to be claimed also answers for the class's clean-up."""
         self.unclaimed.remove(key)
         outcome = self._wait_for(key)
@@ -58,7 +58,7 @@ class Execution:
         self._close()
         return failures
 
-    def _wait_for(self, key: str) -> Outcome:
+    def _wait_for(self, key: str) -> JUnitOutcome:
         try:
             while key not in self._early:
                 self._step(key)
@@ -71,7 +71,7 @@ class Execution:
         return outcome
 
     def _step(self, wanted: str) -> None:
-        outcome = Outcome()
+        outcome = JUnitOutcome()
         if self._records_calls:
             model_calls.recorder().start()
         self._run.resume()

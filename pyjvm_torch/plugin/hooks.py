@@ -12,7 +12,7 @@ from pyjvm_torch.android.screen import ScreenError
 from pyjvm_torch.errors import Error, JavaError
 from pyjvm_torch.plugin import heap, report
 from pyjvm_torch.plugin.collection import Visits
-from pyjvm_torch.plugin.execution import Outcome
+from pyjvm_torch.plugin.execution import JUnitOutcome
 from pyjvm_torch.plugin.nodes import JavaTest, SourceFile
 from pyjvm_torch.plugin.session import Project
 from pyjvm_torch.project.excerpts import display
@@ -79,7 +79,7 @@ class Hooks:
         result = yield
         if isinstance(item, JavaTest):
             item.restate(result, call)
-            outcome, item.outcome = item.outcome, Outcome()
+            outcome, item.outcome = item.outcome, JUnitOutcome()
             if result.failed:
                 report.attach_images(item, result, outcome.screenshot, outcome.model_input)
         elif result.failed and call.excinfo:

@@ -14,7 +14,7 @@ from pyjvm_torch.plugin.junit import JUnit
 from pyjvm_torch.plugin.settings import Settings
 from pyjvm_torch.project.excerpts import display, excerpt
 from pyjvm_torch.project.index import Index
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.source import Source
 from pyjvm_torch.project.walk import read
 from pyjvm_torch.toolchain import api_levels, java
@@ -103,12 +103,12 @@ def warm_up(junit: JUnit) -> None:
     _run(junit, pinned("asm")[-1:], [], 1, 1)
 
 
-def _desugars(module: Module) -> bool:
+def _desugars(module: GradleModule) -> bool:
     setters = module.setters("coreLibraryDesugaringEnabled", "isCoreLibraryDesugaringEnabled")
     return bool(setters) and module.evaluator.value(setters[-1].arguments) != "false"
 
 
-def _has_nio(module: Module) -> bool:
+def _has_nio(module: GradleModule) -> bool:
     files = [*module.scripts, *module.root.glob("gradle/*.toml")]
     return any("desugar_jdk_libs_nio" in read(path) for path in files if path.is_file())
 

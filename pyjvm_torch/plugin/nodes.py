@@ -11,14 +11,14 @@ import pytest
 
 from pyjvm_torch.errors import Error
 from pyjvm_torch.plugin import report
-from pyjvm_torch.plugin.execution import Execution, Outcome
+from pyjvm_torch.plugin.execution import Execution, JUnitOutcome
 from pyjvm_torch.plugin.junit import Test
 from pyjvm_torch.plugin.session import Project
 from pyjvm_torch.terminal import printable
 
 
 class JUnitFailure(Exception):
-    def __init__(self, failure: report.Failure) -> None:
+    def __init__(self, failure: report.JavaFailure) -> None:
         super().__init__(failure.text)
         self.failure = failure
 
@@ -98,7 +98,7 @@ class JavaTest(pytest.Item):
     def __init__(self, *, owner: JavaClass, test: Test, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.test = test
-        self.outcome = Outcome()
+        self.outcome = JUnitOutcome()
         self._owner = owner
 
     def runtest(self) -> None:
@@ -118,7 +118,9 @@ class JavaTest(pytest.Item):
             result.longrepr = (str(path), line + 1, result.longrepr[2])
         elif isinstance(error, JUnitFailure | Error):
             text = printable(str(error))
-            failure = error.failure if isinstance(error, JUnitFailure) else report.Failure(text, text, None)
+            failure = (
+                error.failure if isinstance(error, JUnitFailure) else report.JavaFailure(text, text, None)
+            )
             shown: Any = call.excinfo.getrepr(style="value", chain=False)
             crash = shown.reprcrash
             crash.path, crash.lineno = failure.place or (path, line + 1)

@@ -39,7 +39,7 @@ _HINTS = {
 }
 
 
-class Failure(NamedTuple):
+class JavaFailure(NamedTuple):
     text: str
     headline: str
     place: tuple[Path, int] | None
@@ -87,14 +87,14 @@ def _attach(
     item.user_properties.append((title.lower().replace(" ", "_"), str(path)))
 
 
-def describe(failures: Sequence[tuple[str, str]], index: Index, base: Path, *, trim: bool) -> Failure:
+def describe(failures: Sequence[tuple[str, str]], index: Index, base: Path, *, trim: bool) -> JavaFailure:
     """Each failure is the name of the part that failed, or "", and a stack trace as Java prints it."""
     parts = [_describe_one(part, trace, index, base, trim) for part, trace in failures]
     more = f" (and {len(parts) - 1} more)" if len(parts) > 1 else ""
-    return Failure("\n\n".join(part.text for part in parts), parts[0].headline + more, parts[0].place)
+    return JavaFailure("\n\n".join(part.text for part in parts), parts[0].headline + more, parts[0].place)
 
 
-def _describe_one(part: str, trace: str, index: Index, base: Path, trim: bool) -> Failure:
+def _describe_one(part: str, trace: str, index: Index, base: Path, trim: bool) -> JavaFailure:
     stack = trace.replace("\r\n", "\n").rstrip().split("\n")
     places = [place for line in stack if (place := _own_place(line, index))]
     lines = [f"In {part}:"] if part else []
@@ -109,7 +109,7 @@ def _describe_one(part: str, trace: str, index: Index, base: Path, trim: bool) -
     message = " ".join(itertools.takewhile(lambda line: not line.startswith("\t"), stack[:3]))
     headline = re.sub(r"^(\w+\.)+", "", message)
     thrown_at = (places[0][0].path, places[0][1]) if places else None
-    return Failure(printable("\n".join(lines)), printable(headline), thrown_at)
+    return JavaFailure(printable("\n".join(lines)), printable(headline), thrown_at)
 
 
 def _own_place(line: str, index: Index) -> tuple[Source, int] | None:

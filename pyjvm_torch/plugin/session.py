@@ -197,7 +197,7 @@ class Project:
             and any(_USES_ANDROID.search(each.text) for each in self.code.index.reach([source]))
         )
 
-    def describe(self, failures: Sequence[tuple[str, str]]) -> report.Failure:
+    def describe(self, failures: Sequence[tuple[str, str]]) -> report.JavaFailure:
         """Java's failures as text, with the reason for a missing class if the build knows it."""
         index, traces = self.code.index, "\n".join(trace for _, trace in failures)
         failure = report.describe(

@@ -18,7 +18,7 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.plugin import heap
 from pyjvm_torch.project.choice import chosen_for
 from pyjvm_torch.project.excerpts import display
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.source import SUFFIXES
 from pyjvm_torch.project.walk import files_in
 from pyjvm_torch.targets import DEFAULT_RUNTIME, DEFAULT_TARGET, Runtime, Target
@@ -35,7 +35,7 @@ class Settings:
     base: Path
     app: Variant | None
     # The app's module, or else those that hold the sources and assets, an application first.
-    modules: list[Module]
+    modules: list[GradleModule]
     source_roots: list[Path]
     sources: list[Path]
     classpath: list[Path]
@@ -196,13 +196,13 @@ def _source_files(roots: list[Path]) -> list[Path]:
     return sorted(file for file in files if file.suffix in SUFFIXES and file.name not in _DESCRIPTORS)
 
 
-def _modules_holding(paths: list[Path], variant: str) -> list[Module]:
-    found = {each.folder: each for each in map(Module.holding, {path.parent for path in paths}) if each}
+def _modules_holding(paths: list[Path], variant: str) -> list[GradleModule]:
+    found = {each.folder: each for each in map(GradleModule.holding, {path.parent for path in paths}) if each}
     modules = sorted(found.values(), key=lambda each: (not each.is_application, each.folder))
     return [replace(each, variant_name=variant) if each.is_application else each for each in modules]
 
 
-def _target(chosen: str, modules: list[Module], base: Path) -> tuple[Target, str, str]:
+def _target(chosen: str, modules: list[GradleModule], base: Path) -> tuple[Target, str, str]:
     """With where it comes from and any warning about it, unless the user has named it."""
     if chosen or not modules:
         return Target.parse(chosen or DEFAULT_TARGET), "", ""
@@ -253,7 +253,7 @@ def _device_folder(line: str, base: Path) -> tuple[str, Path]:
     return device.rstrip("/"), _absolute(local, base)
 
 
-def _sdk_for(module: Module) -> int:
+def _sdk_for(module: GradleModule) -> int:
     """The level that the app targets, as under Gradle, or else the nearest that this Java can run."""
     wanted = module.target_sdk or module.compile_sdk or android.DEFAULT_SDK
     runnable = [sdk for sdk in android.sdks() if android.java_needed(sdk) <= java.find().version]

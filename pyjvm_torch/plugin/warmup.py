@@ -51,7 +51,7 @@ class Needs(NamedTuple):
     libraries: tuple[Path, ...]
 
 
-class Plan(NamedTuple):
+class JavaWarmUp(NamedTuple):
     """What a session tells ``prepare`` for the next."""
 
     needs: Needs
@@ -149,7 +149,7 @@ def services_for(needs: Needs) -> Services:
     return Services(needs)
 
 
-def prepare(plan: Plan, is_awaited: Callable[[], bool]) -> None:
+def prepare(plan: JavaWarmUp, is_awaited: Callable[[], bool]) -> None:
     """Return when all is ready for the next pytest session of this process, or sooner if that is awaited."""
     services = Services(needs := plan.needs)
     _prepared.append(services)
@@ -168,17 +168,17 @@ def prepare(plan: Plan, is_awaited: Callable[[], bool]) -> None:
         importlib.import_module(f"pyjvm_torch.plugin.{module}")
 
 
-def plan_after(config: pytest.Config) -> Plan | None:
+def plan_after(config: pytest.Config) -> JavaWarmUp | None:
     """None if this session used no Java of the project's."""
     hooks: Any = config.pluginmanager.get_plugin(HOOKS)
     if not (hooks and hooks.project.needs):
         return None
     latest = max(hooks.project.code.exercises, key=lambda each: each.saved_at, default=None)
     settings = hooks.project.settings
-    return Plan(hooks.project.needs, latest, settings.heap, bool(settings.min_sdk))
+    return JavaWarmUp(hooks.project.needs, latest, settings.heap, bool(settings.min_sdk))
 
 
-def has_another_heap(config: pytest.Config, prepared: Plan | None) -> bool:
+def has_another_heap(config: pytest.Config, prepared: JavaWarmUp | None) -> bool:
     """Whether the JVM was started ahead with a heap that this session does not want."""
     hooks: Any = config.pluginmanager.get_plugin(HOOKS)
     return bool(prepared and hooks and prepared.heap != hooks.project.settings.heap)

@@ -15,7 +15,7 @@ _KERNEL_PREFIX = "native_call_"
 _SERIAL_NUMBER = re.compile(r" #\d+$")
 
 
-class Operator(NamedTuple):
+class TimedOperator(NamedTuple):
     name: str
     is_delegated: bool
 
@@ -26,7 +26,7 @@ class TracedCall:
 
     seconds: float = 0.0
     # One for each time that the operator ran.
-    operators: dict[Operator, list[float]] = field(default_factory=lambda: collections.defaultdict(list))
+    operators: dict[TimedOperator, list[float]] = field(default_factory=lambda: collections.defaultdict(list))
 
 
 def calls_in(content: bytes) -> Iterator[TracedCall]:
@@ -41,9 +41,9 @@ def _call(events: list[Table]) -> TracedCall:
         name, in_delegate = event.text(0), event.text(4)
         seconds = (event.number(7, "<Q") - event.number(6, "<Q")) / 1e9
         if in_delegate:
-            call.operators[Operator(_SERIAL_NUMBER.sub("", in_delegate), True)].append(seconds)
+            call.operators[TimedOperator(_SERIAL_NUMBER.sub("", in_delegate), True)].append(seconds)
         elif name.startswith(_KERNEL_PREFIX):
-            call.operators[Operator(name.removeprefix(_KERNEL_PREFIX), False)].append(seconds)
+            call.operators[TimedOperator(name.removeprefix(_KERNEL_PREFIX), False)].append(seconds)
         elif name == "Method::execute":
             call.seconds = seconds
     return call

@@ -19,7 +19,7 @@ CATCHES = ("catch_clause", "catch_block")
 _PARAMETERS = ("formal_parameter", "parameter", "class_parameter")
 
 
-class Call(NamedTuple):
+class SourceCall(NamedTuple):
     node: Node
     receiver: Node | None
     # The method's name, or the class of a constructor.
@@ -51,7 +51,7 @@ def selection(node: Node) -> tuple[Node | None, Node]:
     return None, node
 
 
-def call_at(node: Node) -> Call | None:
+def call_at(node: Node) -> SourceCall | None:
     if node.type not in CALLS:
         return None
     field = node.child_by_field_name
@@ -63,10 +63,12 @@ def call_at(node: Node) -> Call | None:
         parts(each) if each.type == "value_argument" else [each] for given in lists for each in parts(given)
     ]
     labels = [text_of(each[0]) if len(each) > 1 else "" for each in arguments if each]
-    return Call(node, field("object") or receiver, callee, [each[-1] for each in arguments if each], labels)
+    return SourceCall(
+        node, field("object") or receiver, callee, [each[-1] for each in arguments if each], labels
+    )
 
 
-def calls_in(source: Source) -> list[Call]:
+def calls_in(source: Source) -> list[SourceCall]:
     return list(filter(None, map(call_at, source.nodes(*CALLS))))
 
 
@@ -128,7 +130,7 @@ def parameters_of(declaration: Node) -> dict[str, Node | None]:
     return found
 
 
-def takes(function: Node, call: Call, source: Source) -> bool:
+def takes(function: Node, call: SourceCall, source: Source) -> bool:
     """Whether a function of ``source`` has parameters for the call's arguments, and defaults for the rest."""
     parameters = parameters_of(function)
     if not source.is_kotlin or len(call.arguments) >= len(parameters):

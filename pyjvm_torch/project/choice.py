@@ -10,7 +10,7 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project.dependencies import Dependency
 from pyjvm_torch.project.frameworks import with_all_libraries
 from pyjvm_torch.project.local_aars import LocalAar, local_aars
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.runtimes import Shipped, runtimes_of, targets_by_variant
 from pyjvm_torch.targets import Family, Flavour, Target, version_numbers
 
@@ -37,10 +37,10 @@ def chosen_among(runtimes: list[Shipped], aars: list[LocalAar]) -> Iterator[Chos
             yield Chosen(newest(aar.family, aar.flavour, "local"), aar.dependency, "", doubt)
 
 
-def chosen_for(app: Module) -> list[Chosen]:
+def chosen_for(app: GradleModule) -> list[Chosen]:
     """The targets of the module's own variant. There are several if an ``if`` in the script decides."""
 
-    def in_variant(dependency: Dependency, owner: Module) -> bool:
+    def in_variant(dependency: Dependency, owner: GradleModule) -> bool:
         name = dependency.source_set
         return name == "main" or name in (app if owner is app else app.matching(owner)).variant
 

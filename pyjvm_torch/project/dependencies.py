@@ -14,7 +14,7 @@ from pyjvm_torch.project.values import Value, is_known, items
 from pyjvm_torch.project.walk import files_in
 
 if TYPE_CHECKING:
-    from pyjvm_torch.project.modules import Module
+    from pyjvm_torch.project.modules import GradleModule
 
 _SCOPES = "implementation|api|compileOnly|runtimeOnly|compile|provided|annotationProcessor"
 _CONFIGURATION = re.compile(rf"(?i)(?P<before>\w*?)(?P<scope>{_SCOPES})|(?P<tool>kapt|ksp)(?P<after>\w*)")
@@ -71,7 +71,7 @@ def is_for_tests(source_set: str) -> bool:
     return source_set.startswith("test") or bool(re.search(r"Test(?![a-z])", source_set))
 
 
-def declared(module: Module, statements: Iterable[Statement]) -> Iterator[Dependency]:
+def declared(module: GradleModule, statements: Iterable[Statement]) -> Iterator[Dependency]:
     for statement in statements:
         match = _CONFIGURATION.fullmatch(statement.names[-1])
         is_added = statement.is_at("dependencies", "add")
@@ -105,7 +105,7 @@ def declared(module: Module, statements: Iterable[Statement]) -> Iterator[Depend
                     module.note_unread("dependency", statement)
 
 
-def _dependency(module: Module, base: Dependency, value: Value) -> Dependency | None:
+def _dependency(module: GradleModule, base: Dependency, value: Value) -> Dependency | None:
     if isinstance(value, str):
         if compose := module.plugins.get(multiplatform.COMPOSE_PLUGIN):
             value = multiplatform.compose_library(value, compose) or value
@@ -146,7 +146,7 @@ def _dependency(module: Module, base: Dependency, value: Value) -> Dependency | 
     return replace(base, files=tuple(module.file(str(each)) for each in arguments)) if is_files else None
 
 
-def _configured(module: Module, dependency: Dependency, statement: Statement) -> Dependency:
+def _configured(module: GradleModule, dependency: Dependency, statement: Statement) -> Dependency:
     """With what the block after it says."""
     for each in statement.block:
         name, value = each.names[-1], str(module.evaluator.value(each.arguments))
@@ -157,7 +157,7 @@ def _configured(module: Module, dependency: Dependency, statement: Statement) ->
     return replace(dependency, excludes=tuple(exclusions(module, statement.block)))
 
 
-def exclusions(module: Module, statements: Iterable[Statement]) -> Iterator[Exclusion]:
+def exclusions(module: GradleModule, statements: Iterable[Statement]) -> Iterator[Exclusion]:
     for statement in (each for each in statements if each.is_at("exclude")):
         values, named = module.evaluator.arguments(statement.arguments)
         named |= dict(zip(("group", "module"), values, strict=False))
@@ -165,7 +165,7 @@ def exclusions(module: Module, statements: Iterable[Statement]) -> Iterator[Excl
         yield group, name
 
 
-def forced(module: Module) -> Iterator[tuple[str, str]]:
+def forced(module: GradleModule) -> Iterator[tuple[str, str]]:
     """The versions that resolution strategies impose, by ``group:name`` or ``group:*``."""
     for each in module.statements:
         if each.names[-1] in ("force", "forcedModules", "setForcedModules"):

@@ -12,8 +12,8 @@ from functools import cached_property
 from itertools import islice, product
 from typing import NamedTuple
 
-from pyjvm_torch.project.calls import Call, call_at, selection
-from pyjvm_torch.project.flow import Flow, Place
+from pyjvm_torch.project.calls import SourceCall, call_at, selection
+from pyjvm_torch.project.flow import Flow, SourcePlace
 from pyjvm_torch.project.source import Source, text_of
 
 ANY = "*"
@@ -55,8 +55,8 @@ _MAX_DEPTH = 20
 class Change(NamedTuple):
     """A call that writes or deletes a file."""
 
-    place: Place
-    call: Call
+    place: SourcePlace
+    call: SourceCall
     # False for a library's function, which may do anything with any file or folder that it is given.
     is_certain: bool = True
 
@@ -65,9 +65,9 @@ class FilePaths:
     def __init__(self, flow: Flow, sources: list[Source]) -> None:
         self._flow = flow
         self._sources = [each for each in sources if re.search("File|Dir|Path", each.text)]
-        self._patterns: dict[Place, list[str]] = {}
+        self._patterns: dict[SourcePlace, list[str]] = {}
 
-    def of(self, place: Place, depth: int = 0) -> list[str]:
+    def of(self, place: SourcePlace, depth: int = 0) -> list[str]:
         """The paths that a File, a Path or a String may be."""
         if place not in self._patterns and depth < _MAX_DEPTH:
             # Unknown for now, which ends a circle.
@@ -77,8 +77,8 @@ class FilePaths:
             self._patterns[place] = _at_most(list(dict.fromkeys(found)))
         return self._patterns.get(place, [ANY])
 
-    def _of_end(self, place: Place, depth: int) -> list[str]:
-        def each_of(*nodes: Place) -> list[list[str]]:
+    def _of_end(self, place: SourcePlace, depth: int) -> list[str]:
+        def each_of(*nodes: SourcePlace) -> list[list[str]]:
             return [self.of(each, depth) for each in nodes]
 
         if (folder := re.match(r'"\$(\w+)(?=/)', text_of(place.node))) and folder[1] in _FOLDERS:
@@ -107,7 +107,7 @@ class FilePaths:
             return _joined("/", [*each_of(subject), *arguments])
         return [ANY]
 
-    def _pieces(self, place: Place, depth: int) -> list[list[str]]:
+    def _pieces(self, place: SourcePlace, depth: int) -> list[list[str]]:
         return [
             [term]
             if isinstance(term, str)
@@ -129,17 +129,17 @@ class FilePaths:
     def deletions(self) -> list[Change]:
         return [Change(place, call) for place, call in self._library_calls() if call.name in _DELETES]
 
-    def _library_calls(self) -> Iterator[tuple[Place, Call]]:
+    def _library_calls(self) -> Iterator[tuple[SourcePlace, SourceCall]]:
         """What a call of the app's own function does is found in that function."""
         wanted = {*_WRITES_RECEIVER, *_WRITES_FIRST, *_IN_FILES, *_DELETES, "open", "newByteChannel"}
         for source in self._sources:
             for call in self._flow.calls_in(source):
                 if call.name in wanted or _MAY_WRITE.search(call.name):
-                    place = Place(source, call.node)
+                    place = SourcePlace(source, call.node)
                     if not any("{" in text_of(each.node) for each in self._flow.functions_called(place)):
                         yield place, call
 
-    def operands(self, change: Change) -> list[Place]:
+    def operands(self, change: Change) -> list[SourcePlace]:
         """The expressions that name the file which it changes."""
         place, call, names = change.place, change.call, _names(change.call)
         receiver = place.at(call.receiver) if call.receiver else self._flow.subject_called(place, "this")
@@ -185,7 +185,7 @@ def may_hold(folder: str, path: str) -> bool:
     return may_be_same(folder, path) or may_be_same(f"{folder}/{ANY}", path)
 
 
-def _names(call: Call) -> set[str]:
+def _names(call: SourceCall) -> set[str]:
     """Its name, alone and after the class whose static method it may be."""
     owner = text_of(selection(call.receiver)[1]) if call.receiver else ""
     return {call.name, f"{owner}.{call.name}"}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from pyjvm_torch.project import calls
-from pyjvm_torch.project.calls import CLASSES, FUNCTIONS, Call, ancestors, call_at, parts, selection
+from pyjvm_torch.project.calls import CLASSES, FUNCTIONS, SourceCall, ancestors, call_at, parts, selection
 from pyjvm_torch.project.source import Source, text_of
 
 # The value of each is that of its last part, or of any part after its condition.
@@ -37,18 +37,18 @@ _MAX_TERMS = 6
 _MAX_ROUTES = 50
 
 
-class Place(NamedTuple):
+class SourcePlace(NamedTuple):
     source: Source
     node: Node
     # The call by which its function was entered, where that is known.
-    caller: Place | None = None
+    caller: SourcePlace | None = None
     # How many calls were followed inwards to get here.
     depth: int = 0
 
-    def at(self, node: Node) -> Place:
+    def at(self, node: Node) -> SourcePlace:
         return self._replace(node=node)
 
-    def with_callers(self) -> list[Place]:
+    def with_callers(self) -> list[SourcePlace]:
         """Itself, and then each call that leads to it, from the inside out."""
         return [self, *(self.caller.with_callers() if self.caller else ())]
 
@@ -59,13 +59,13 @@ class Flow:
     def __init__(self, sources: list[Source], build_config: Mapping[str, list[str]]) -> None:
         self._sources = sources
         self._build_config = build_config
-        self._texts: dict[Place, list[str]] = {}
-        self._ends: dict[Place, list[Place]] = {}
+        self._texts: dict[SourcePlace, list[str]] = {}
+        self._ends: dict[SourcePlace, list[SourcePlace]] = {}
         self.calls_in = cache(calls.calls_in)
         self._callers, self._callees = cache(self._find_callers), cache(self._find_callees)
         self._assignments_in = cache(lambda source: list(calls.assignments_in(source)))
 
-    def origins(self, start: Place, *, derived: bool = False) -> list[Place]:
+    def origins(self, start: SourcePlace, *, derived: bool = False) -> list[SourcePlace]:
         """The expressions whose value this one may have. With ``derived``, also those it is made from."""
         found, seen = [start], {start}
         for place in islice(found, _MAX_PLACES):
@@ -74,7 +74,7 @@ class Flow:
             seen.update(more)
         return found
 
-    def ends(self, start: Place) -> list[Place]:
+    def ends(self, start: SourcePlace) -> list[SourcePlace]:
         """Those of its origins that can be followed no further."""
         if start not in self._ends:
             # Empty for now, which ends a circle.
@@ -82,7 +82,7 @@ class Flow:
             self._ends[start] = [each for each in self.origins(start) if not any(self.steps(each))]
         return self._ends[start]
 
-    def texts(self, start: Place, depth: int = 0) -> list[str]:
+    def texts(self, start: SourcePlace, depth: int = 0) -> list[str]:
         """The strings that an expression may be, as far as they are made of literals."""
         if start in self._texts or depth > _MAX_PIECES:
             return self._texts.get(start, [])
@@ -103,7 +103,7 @@ class Flow:
         self._texts[start] = list(dict.fromkeys(found))[:_MAX_TEXTS]
         return self._texts[start]
 
-    def is_constant(self, start: Place, depth: int = 0) -> bool:
+    def is_constant(self, start: SourcePlace, depth: int = 0) -> bool:
         """Whether ``texts`` has all that the expression may be."""
         for place in (each for each in self.origins(start) if not any(self.steps(each))):
             if text_of(place.node) in ("null", '""'):
@@ -116,12 +116,12 @@ class Flow:
                 return False
         return True
 
-    def terms(self, place: Place) -> list[str | list[Place]]:
+    def terms(self, place: SourcePlace) -> list[str | list[SourcePlace]]:
         """What a string or a sum is made of: plain text, and for each other part what it may be."""
         node = place.node
         if node.type == "binary_expression" and text_of(node.children[1]) == "+":
             return [[place.at(each)] for each in parts(node)]
-        terms: list[str | list[Place]] = []
+        terms: list[str | list[SourcePlace]] = []
         for each in parts(node) if node.type == "string_literal" else ():
             if each.type == "interpolation":
                 terms.append([place.at(each)])
@@ -134,7 +134,7 @@ class Flow:
                 terms.append(text_of(each))
         return terms
 
-    def member_at(self, place: Place) -> tuple[str, Place | None]:
+    def member_at(self, place: SourcePlace) -> tuple[str, SourcePlace | None]:
         """The name that a call or a selection uses, and the value that it is about."""
         call = call_at(place.node)
         owner, name = (call.receiver, call.callee) if call else selection(place.node)
@@ -143,7 +143,7 @@ class Flow:
         return text_of(name), place.at(owner) if owner else self.subject_called(place, "this")
 
     @staticmethod
-    def subject_called(place: Place, name: str) -> Place | None:
+    def subject_called(place: SourcePlace, name: str) -> SourcePlace | None:
         """What a Kotlin block such as ``also { ... }`` around this place has under that name."""
         for block in (each for each in ancestors(place.node) if each.type == "annotated_lambda"):
             outer = call_at(block.parent) if block.parent else None
@@ -156,13 +156,13 @@ class Flow:
                     return next(map(place.at, filter(None, [call.receiver, *call.arguments])), None)
         return None
 
-    def routes(self, place: Place, levels: int = _MAX_CALLERS) -> list[Place]:
+    def routes(self, place: SourcePlace, levels: int = _MAX_CALLERS) -> list[SourcePlace]:
         """The same place once for each chain of calls that leads to it."""
-        callers = self._callers(Place(place.source, calls.function_of(place.node))) if levels else []
+        callers = self._callers(SourcePlace(place.source, calls.function_of(place.node))) if levels else []
         outer = (route for caller, _ in callers for route in self.routes(caller, levels - 1))
         return [place._replace(caller=each) for each in islice(outer, _MAX_ROUTES)] or [place]
 
-    def is_never_run(self, place: Place, levels: int = _MAX_CALLERS) -> bool:
+    def is_never_run(self, place: SourcePlace, levels: int = _MAX_CALLERS) -> bool:
         """Whether it is in a function that only the app's code could call, and that no such code names."""
         function = calls.function_of(place.node)
         if not levels or not calls.is_called_by_name_only(function):
@@ -172,23 +172,25 @@ class Flow:
             for token in (each for each in source.tokens if each.text == name):
                 node = source.root.descendant_for_byte_range(token.end - 1, token.end) or source.root
                 is_own = source is place.source and function in ancestors(node)
-                if not is_own and not (node.parent and self.is_never_run(Place(source, node), levels - 1)):
+                if not is_own and not (
+                    node.parent and self.is_never_run(SourcePlace(source, node), levels - 1)
+                ):
                     return False
         return True
 
-    def functions_called(self, place: Place) -> Iterator[Place]:
+    def functions_called(self, place: SourcePlace) -> Iterator[SourcePlace]:
         """The app's own functions that this may be a call of."""
         for function in self._callees(place.source, place.node) if place.depth < _MAX_CALLERS else ():
             yield function._replace(caller=place, depth=place.depth + 1)
 
-    def _find_callees(self, user: Source, node: Node) -> list[Place]:
+    def _find_callees(self, user: Source, node: Node) -> list[SourcePlace]:
         if not (call := call_at(node)):
             return []
         sources = self._near(user, call.name, call.receiver)
-        functions = (Place(source, each) for source in sources for each in source.nodes(*FUNCTIONS))
+        functions = (SourcePlace(source, each) for source in sources for each in source.nodes(*FUNCTIONS))
         return [each for each in functions if self._may_call(user, call, each)]
 
-    def steps(self, place: Place) -> Iterator[Place]:
+    def steps(self, place: SourcePlace) -> Iterator[SourcePlace]:
         """The expressions whose value this one takes directly."""
         node = place.node
         owner, name = selection(node)
@@ -211,7 +213,7 @@ class Flow:
         ):
             yield from map(place.at, parts(node))
 
-    def _values(self, place: Place, name: str, owner: Node | None) -> Iterator[Place]:
+    def _values(self, place: SourcePlace, name: str, owner: Node | None) -> Iterator[SourcePlace]:
         """What is assigned to a name, in the nearest scope that declares it."""
         if place.source.is_kotlin and not owner and (subject := self.subject_called(place, name)):
             yield subject
@@ -228,14 +230,14 @@ class Flow:
         for source in self._near(place.source, name, owner):
             holders = [each for each in source.nodes(*CLASSES) if _may_hold(each, name, owner, place.source)]
             for scope in [*holders, *([source.root] if owner is None else [])]:
-                yield from (Place(source, each) for each in self._assigned(source, scope, name) or ())
+                yield from (SourcePlace(source, each) for each in self._assigned(source, scope, name) or ())
         if owner and text_of(owner) != "this":
             yield from self._properties(place.at(owner), name)
 
-    def _properties(self, owner: Place, name: str) -> Iterator[Place]:
+    def _properties(self, owner: SourcePlace, name: str) -> Iterator[SourcePlace]:
         """What a Kotlin class or enum was given for a property of its primary constructor."""
         classes = {
-            calls.name_of(each): Place(source, each)
+            calls.name_of(each): SourcePlace(source, each)
             for source in self._sources
             if source.is_kotlin and name in source.text and source.package in owner.source.text
             for each in source.nodes("class_declaration")
@@ -264,20 +266,20 @@ class Flow:
         values = (each.value for each in own if each in declared or not each.declares)
         return [value for value in values if value] if declared else None
 
-    def _arguments(self, place: Place, function: Node, parameter: str) -> Iterator[Place]:
+    def _arguments(self, place: SourcePlace, function: Node, parameter: str) -> Iterator[SourcePlace]:
         name = calls.name_of(function)
         entered_by = place.caller and call_at(place.caller.node)
         if place.caller and entered_by and entered_by.name == name:
             callers = [(place.caller, entered_by)]
         else:
-            callers = self._callers(Place(place.source, function))
+            callers = self._callers(SourcePlace(place.source, function))
         for caller, call in callers:
-            yield from self._argument(caller, call, Place(place.source, function), parameter)
+            yield from self._argument(caller, call, SourcePlace(place.source, function), parameter)
 
-    def _find_callers(self, function: Place) -> list[tuple[Place, Call]]:
+    def _find_callers(self, function: SourcePlace) -> list[tuple[SourcePlace, SourceCall]]:
         name = calls.name_of(function.node)
         return [
-            (Place(source, call.node), call)
+            (SourcePlace(source, call.node), call)
             for source in self._sources
             if name and name in source.text and function.source.package in source.text
             for call in self.calls_in(source)
@@ -286,7 +288,9 @@ class Flow:
         ]
 
     @staticmethod
-    def _argument(caller: Place, call: Call, function: Place, parameter: str) -> Iterator[Place]:
+    def _argument(
+        caller: SourcePlace, call: SourceCall, function: SourcePlace, parameter: str
+    ) -> Iterator[SourcePlace]:
         parameters = calls.parameters_of(function.node)
         labels = (label or position for label, position in zip(call.labels, parameters, strict=False))
         if argument := dict(zip(labels, call.arguments, strict=False)).get(parameter):
@@ -294,7 +298,7 @@ class Flow:
         elif default := parameters[parameter]:
             yield function.at(default)
 
-    def _may_call(self, user: Source, call: Call, function: Place) -> bool:
+    def _may_call(self, user: Source, call: SourceCall, function: SourcePlace) -> bool:
         """By the name and the arguments, and by the receiver's class where ``user`` states it."""
         if calls.name_of(function.node) != call.name or not calls.takes(function.node, call, function.source):
             return False

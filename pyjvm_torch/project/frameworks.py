@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.walk import read, walk
 
 _SCRIPTS = (".js", ".jsx", ".ts", ".tsx")
@@ -25,7 +25,7 @@ _ADD_NO_MODELS = re.compile(
 _STRING = re.compile(r"""(?s)//[^\n]*|/\*.*?\*/|(require\s*\(\s*|from\s+)?(["'])([^"'\n]*)\2""")
 
 
-class Reference(NamedTuple):
+class FileReference(NamedTuple):
     """A file that Dart, JavaScript or pubspec.yaml names."""
 
     file: Path
@@ -33,13 +33,13 @@ class Reference(NamedTuple):
     line: int | None
 
 
-def with_all_libraries(module: Module) -> list[Module]:
+def with_all_libraries(module: GradleModule) -> list[GradleModule]:
     """The module, the modules that it depends on, and the framework's plugins that bring PyTorch."""
-    plugins = filter(None, map(Module.at, _plugin_folders(_home(module))))
+    plugins = filter(None, map(GradleModule.at, _plugin_folders(_home(module))))
     return [*module.with_its_libraries(), *(each for each in plugins if "pytorch" in read(each.build_file))]
 
 
-def framework_of(module: Module) -> str | None:
+def framework_of(module: GradleModule) -> str | None:
     if (_home(module) / "pubspec.yaml").is_file():
         return "Flutter"
     return (
@@ -47,23 +47,23 @@ def framework_of(module: Module) -> str | None:
     )
 
 
-def flutter_assets(module: Module) -> list[Path]:
+def flutter_assets(module: GradleModule) -> list[Path]:
     """The files and folders that pubspec.yaml lists."""
     entries = _listed(_home(module) / "pubspec.yaml", "flutter", "assets")
     return [_home(module) / str(each.get("path") if isinstance(each, dict) else each) for each in entries]
 
 
-def bundled(module: Module) -> Iterator[Reference]:
+def bundled(module: GradleModule) -> Iterator[FileReference]:
     """The files that the framework packs into the app."""
     home = _home(module)
     for path in flutter_assets(module):
         files = [each for each in sorted(path.iterdir()) if not each.is_dir()] if path.is_dir() else [path]
-        yield from (Reference(file, home / "pubspec.yaml", None) for file in files)
+        yield from (FileReference(file, home / "pubspec.yaml", None) for file in files)
     scripts = walk(home, skip_generated=True) if framework_of(module) == "React Native" else ()
     for script in (each for each in scripts if each.suffix in _SCRIPTS):
         for name, is_required, line in _strings(script):
             if is_required and name.startswith("."):
-                yield Reference(Path(os.path.normpath(script.parent / name)), script, line)
+                yield FileReference(Path(os.path.normpath(script.parent / name)), script, line)
 
 
 class Metro(NamedTuple):
@@ -76,7 +76,7 @@ class Metro(NamedTuple):
     is_whole: bool
 
 
-def metro_of(module: Module) -> Metro | None:
+def metro_of(module: GradleModule) -> Metro | None:
     """None for an app that another bundler packs."""
     home = _home(module)
     if any("repack" in str(each) for key in _PACKAGE_LISTS for each in _listed(home / "package.json", key)):
@@ -97,16 +97,16 @@ def metro_of(module: Module) -> Metro | None:
     return Metro(configs[0], extensions if is_set else set(), all(map(_ADD_NO_MODELS.match, packages)))
 
 
-def named_in_dart(module: Module) -> Iterator[Reference]:
+def named_in_dart(module: GradleModule) -> Iterator[FileReference]:
     """Each string that reads like the key of an asset."""
     home = _home(module)
     for source in (each for each in walk(home / "lib") if each.suffix == ".dart"):
         for name, _, line in _strings(source):
             if name.startswith("assets/") and "$" not in name:
-                yield Reference(home / name, source, line)
+                yield FileReference(home / name, source, line)
 
 
-def _home(module: Module) -> Path:
+def _home(module: GradleModule) -> Path:
     return (
         module.file(str(module.root.absolute() / ".."))
         if module.root.resolve().name == "android"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.dependencies import Dependency
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.source import SUFFIXES
 from pyjvm_torch.project.walk import files_in, read
 from pyjvm_torch.targets import Family, Flavour
@@ -27,7 +27,9 @@ class LocalAar(NamedTuple):
     problem: str = ""
 
 
-def local_aars(modules: list[Module], dependencies: list[Dependency], has_published: bool) -> list[LocalAar]:
+def local_aars(
+    modules: list[GradleModule], dependencies: list[Dependency], has_published: bool
+) -> list[LocalAar]:
     """Those among the dependencies of an app, which may also take a runtime from a repository."""
     files = {file: each for each in dependencies for file in each.files if file.suffix == ".aar"}
     found = (_identified(path, dependency, modules) for path, dependency in files.items())
@@ -35,7 +37,7 @@ def local_aars(modules: list[Module], dependencies: list[Dependency], has_publis
     return [each for each in found if not (each.problem and each.dependency.branch and has_published)]
 
 
-def _identified(path: Path, dependency: Dependency, modules: list[Module]) -> LocalAar:
+def _identified(path: Path, dependency: Dependency, modules: list[GradleModule]) -> LocalAar:
     try:
         with zipfile.ZipFile(path) as archive:
             libraries = native_libraries.libraries_in(archive, "jni")
@@ -46,7 +48,7 @@ def _identified(path: Path, dependency: Dependency, modules: list[Module]) -> Lo
         return LocalAar(path, dependency, _family_by_name(path.name.lower(), modules), problem=problem)
 
 
-def _family_by_name(name: str, modules: list[Module]) -> Family | None:
+def _family_by_name(name: str, modules: list[GradleModule]) -> Family | None:
     if "executorch" in name:
         return Family.EXECUTORCH
     if "pytorch" not in name or "vision" in name:
@@ -54,6 +56,6 @@ def _family_by_name(name: str, modules: list[Module]) -> Family | None:
     return Family.LITE if any("LiteModuleLoader" in text for text in _code_of(modules)) else Family.FULL
 
 
-def _code_of(modules: list[Module]) -> Iterator[str]:
+def _code_of(modules: list[GradleModule]) -> Iterator[str]:
     for folder in (folder for each in modules for folder in each.folders("java", each.shipped_sets)):
         yield from (read(file) for file in files_in(folder) if file.suffix in SUFFIXES)

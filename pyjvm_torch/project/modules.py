@@ -32,17 +32,17 @@ _NOT_MEMBERS = {
 
 
 @dataclass(frozen=True)
-class Module(Build):
+class GradleModule(Build):
     # Such as "paidRelease". If empty, the one that the Android Gradle plugin takes by default.
     variant_name: str = ""
 
     @classmethod
-    def at(cls, folder: Path, variant_name: str = "") -> Module | None:
+    def at(cls, folder: Path, variant_name: str = "") -> GradleModule | None:
         paths = filter(os.path.isfile, map(folder.joinpath, BUILD_FILES))
         return next((cls(path, variant_name) for path in paths), None)
 
     @classmethod
-    def holding(cls, path: Path) -> Module | None:
+    def holding(cls, path: Path) -> GradleModule | None:
         return next(filter(None, map(cls.at, (path.absolute(), *path.absolute().parents))), None)
 
     @property
@@ -115,7 +115,7 @@ class Module(Build):
     def test_sets(self) -> list[str]:
         return ["test", *(joined(["test", name]) for name in self.variant[1:])]
 
-    def matching(self, library: Module, variant: list[str] | None = None) -> Module:
+    def matching(self, library: GradleModule, variant: list[str] | None = None) -> GradleModule:
         """The library in the variant that the Android plugin picks for this module's, or for ``variant``."""
         variant = variant or self.variant
         own = self._choices[variant[-1]]
@@ -133,7 +133,7 @@ class Module(Build):
             chosen.append(names[0])
         return replace(library, variant_name=joined(chosen))
 
-    def _no_match(self, library: Module, dimension: str, variant: str) -> UsageError:
+    def _no_match(self, library: GradleModule, dimension: str, variant: str) -> UsageError:
         offered, own = library._dimensions[dimension], self._choices[variant].get(dimension)
         line = (
             f'matchingFallbacks += "{offered[0]}"` to {own}'
@@ -350,13 +350,13 @@ class Module(Build):
             dependencies.exclusions(self, (each for each in rules if not any(map(is_for_tests, each.names))))
         )
 
-    def sibling(self, name: str) -> Module | None:
+    def sibling(self, name: str) -> GradleModule | None:
         """The module of the same project that has this Gradle path or accessor."""
         for each in self.root_statements:
             if each.is_at("projectDir") and _key("".join(each.names[:-1])) == _key(name):
                 folder = Evaluator([], self.root, self.root).value(each.arguments)
-                return Module.at(self.file(str(folder)))
-        return Module.at(self.root.joinpath(*name.split(":"))) or next(
+                return GradleModule.at(self.file(str(folder)))
+        return GradleModule.at(self.root.joinpath(*name.split(":"))) or next(
             (
                 each
                 for each in modules_in(self.root)
@@ -365,11 +365,13 @@ class Module(Build):
             None,
         )
 
-    def with_its_libraries(self) -> list[Module]:
+    def with_its_libraries(self) -> list[GradleModule]:
         """Itself, and the modules of its project that ship with it, however indirectly."""
         found = [self]
         for module in found:
-            shipped = [Module.at(each.project) for each in module.dependencies if each.project and each.ships]
+            shipped = [
+                GradleModule.at(each.project) for each in module.dependencies if each.project and each.ships
+            ]
             for each in (s for s in module.statements if {"assetPacks", "dynamicFeatures"} & set(s.names)):
                 shipped += [
                     module.sibling(str(name)) for name in module.evaluator.arguments(each.arguments)[0]
@@ -380,8 +382,8 @@ class Module(Build):
         return found
 
 
-def modules_in(folder: Path) -> list[Module]:
-    return [Module(path) for path in walk(folder, skip_generated=True) if path.name in BUILD_FILES]
+def modules_in(folder: Path) -> list[GradleModule]:
+    return [GradleModule(path) for path in walk(folder, skip_generated=True) if path.name in BUILD_FILES]
 
 
 def _spellings(level: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project.dependencies import Dependency
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.targets import ARTIFACTS, Family, Flavour, Target, version_numbers
 
 GROUP = "org.pytorch"
@@ -53,11 +53,11 @@ class Shipped(NamedTuple):
         return f"{self.dependency.name}:{self.version}"
 
 
-def runtimes_in(modules: list[Module]) -> list[Shipped]:
+def runtimes_in(modules: list[GradleModule]) -> list[Shipped]:
     return [each for module in modules for each in runtimes_of(module, modules[0])]
 
 
-def runtimes_of(module: Module, app: Module) -> Iterator[Shipped]:
+def runtimes_of(module: GradleModule, app: GradleModule) -> Iterator[Shipped]:
     """Those that one of the app's modules declares."""
     forced, excluded = module.forced | app.forced, [*module.excluded, *app.excluded]
     for each in (each for each in module.dependencies if each.group == GROUP and each.ships):

@@ -13,13 +13,13 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project import frameworks
 from pyjvm_torch.project.build import BUILD_FILES, SETTINGS_FILES
 from pyjvm_torch.project.choice import Chosen, chosen_for
-from pyjvm_torch.project.modules import Module, modules_in
+from pyjvm_torch.project.modules import GradleModule, modules_in
 
 
 class Shipment(NamedTuple):
     """How a folder gets into an APK."""
 
-    module: Module
+    module: GradleModule
     source_set: str
     # The folder's path below the folder of assets or resources that holds it.
     inside: Path
@@ -29,7 +29,7 @@ class Shipment(NamedTuple):
         found = (each for variant in self._variants() for each in chosen_for(variant))
         return list({each.target: each for each in found}.values())
 
-    def _variants(self) -> Iterator[Module]:
+    def _variants(self) -> Iterator[GradleModule]:
         module = self.module
         if not module.is_application and (apps := list(filter(self._depends_on_it, modules_in(module.root)))):
             # An application has the last word on the version that its libraries ask for.
@@ -38,7 +38,7 @@ class Shipment(NamedTuple):
             names = (name for name, source_sets in module.variants.items() if self.source_set in source_sets)
             yield from (replace(module, variant_name=name) for name in names)
 
-    def _depends_on_it(self, app: Module) -> bool:
+    def _depends_on_it(self, app: GradleModule) -> bool:
         libraries = app.with_its_libraries() if app.is_application else ()
         return any(each.folder.resolve() == self.module.folder.resolve() for each in libraries)
 
@@ -55,18 +55,18 @@ def shipment_of(file: Path) -> Shipment | None:
     return None
 
 
-def _modules_near(folder: Path) -> Iterator[Module]:
+def _modules_near(folder: Path) -> Iterator[GradleModule]:
     for above in (folder, *folder.parents):
         # src/main is laid out as a module even before it has a build file.
-        if Module.at(above) or folder.is_relative_to(above / "src" / "main"):
-            yield Module.at(above) or Module(above / BUILD_FILES[0])
+        if GradleModule.at(above) or folder.is_relative_to(above / "src" / "main"):
+            yield GradleModule.at(above) or GradleModule(above / BUILD_FILES[0])
         # A module may take assets from outside its own folder.
         for root in (above, above / "android"):
             if any(os.path.isfile(root / name) for name in SETTINGS_FILES):  # noqa: PTH113 - access may be denied.
-                yield from filter(None, map(Module.at, sorted(root.glob("*"))))
+                yield from filter(None, map(GradleModule.at, sorted(root.glob("*"))))
 
 
-def _shipment_in(module: Module, folder: Path) -> Shipment | None:
+def _shipment_in(module: GradleModule, folder: Path) -> Shipment | None:
     for source_set in module.shipped_sets:
         for shipped in _shipped_folders(module, source_set, folder):
             for root in (shipped, shipped.resolve()):
@@ -78,7 +78,7 @@ def _shipment_in(module: Module, folder: Path) -> Shipment | None:
     return None
 
 
-def _shipped_folders(module: Module, source_set: str, folder: Path) -> Iterator[Path]:
+def _shipped_folders(module: GradleModule, source_set: str, folder: Path) -> Iterator[Path]:
     yield from module.declared_folders("assets", [source_set])
     yield from (each / "raw" for each in module.declared_folders("res", [source_set]))
     # Plugins ship further folders of a source set, such as composeResources, ml and python.

@@ -22,7 +22,7 @@ from pyjvm_torch.testing.cases import SEEDS, Case, Ignore, Reason
 from pyjvm_torch.testing.judging import Judge, as_subject
 from pyjvm_torch.testing.place import Place, checked
 from pyjvm_torch.testing.support import ScanResult, Tally
-from pyjvm_torch.testing.trials import Operators, Plan, Trials
+from pyjvm_torch.testing.trials import Operators, TrialPlan, Trials
 
 _BLOB = re.compile(r"@reproduce_failure\('[^']*', b'([^']*)'\)")
 
@@ -65,7 +65,7 @@ def scan(
         )
     if min_comparisons is None:
         min_comparisons = max(1, examples // 4)
-    plan = Plan(Judge(tolerance, golden, compare), valid, ignore, operators, one_model=model is not None)
+    plan = TrialPlan(Judge(tolerance, golden, compare), valid, ignore, operators, one_model=model is not None)
     subject = None if model is None else as_subject(model)
     strategy = _seeded_cases(cases, subject)
     if isinstance(subject, Path):

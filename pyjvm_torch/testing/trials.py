@@ -24,7 +24,7 @@ Operators = Collection[str] | Callable[[Case, Place], Collection[str] | None] | 
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrialPlan:
     judge: Judge
     valid: Callable[[Case, Place], object] | None
     ignore: Sequence[Ignore]
@@ -34,7 +34,7 @@ class Plan:
 
 
 @dataclass
-class Failure:
+class TrialFailure:
     case: Case
     error: ParityError
     deployment: Deployment | None
@@ -43,11 +43,11 @@ class Failure:
 
 @dataclass
 class Trials:
-    plan: Plan
+    plan: TrialPlan
     place: Place
     tally: Tally
     # The latest, which is the smallest once Hypothesis has shrunk it.
-    failure: Failure | None = None
+    failure: TrialFailure | None = None
     fired: collections.Counter[Ignore] = field(default_factory=collections.Counter)
     # The rules that have hidden a real fault.
     needed: set[Ignore] = field(default_factory=set)
@@ -65,7 +65,7 @@ class Trials:
             with isolated():
                 self._run(case, tally)
         except ParityError as error:
-            self.failure = Failure(case, error, self._deployment, self._calls)
+            self.failure = TrialFailure(case, error, self._deployment, self._calls)
             raise
         finally:
             if self.plan.one_model and self._deployment:

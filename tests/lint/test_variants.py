@@ -3,7 +3,7 @@
 import pytest
 
 from pyjvm_torch.lint import check_app
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from tests.lint.support import EXECUTORCH, KEEP, aar, codes, groovy
 from tests.pte import files as programs
 
@@ -135,5 +135,5 @@ def test_what_is_said_of_all_flavours_is_no_flavour(project):
         productFlavors.each { it.minSdk 24 }
         productFlavors { all { dimension 'tier' } }
         buildTypes { forEach { it.debuggable true } }"""
-    module = Module.at(app(project, "", {}, settings) / "app")
+    module = GradleModule.at(app(project, "", {}, settings) / "app")
     assert list(module.variants) == ["freeDebug", "freeRelease", "paidDebug", "paidRelease"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import Tensor, nn
 
-from pyjvm_torch.migration.coverage.margins import Runner
+from pyjvm_torch.migration.coverage.margins import MarginRunner
 from pyjvm_torch.migration.coverage.search import Search
 from pyjvm_torch.migration.graph.places import condition_of
 from tests.migration.support import converted, saved
@@ -48,7 +48,7 @@ class Never(nn.Module):
 def searched(model, call, **settings):
     conversion = converted(saved(model), call, **settings)
     arguments = conversion.arguments
-    search = Search(Runner(conversion.program, conversion.nodes), arguments.axes, has_state=True)
+    search = Search(MarginRunner(conversion.program, conversion.nodes), arguments.axes, has_state=True)
     search.make([arguments.flatten(call)])
     calls = [arguments.unflatten(inputs) for found in search.find_all() for inputs in found.calls]
     return calls, [(condition_of(side.node), side.is_true) for side in search.missed]

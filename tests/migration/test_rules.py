@@ -8,7 +8,7 @@ import torch
 
 from pyjvm_torch.migration.operators import tensors
 from pyjvm_torch.migration.operators.rules import FOR_FINITE_VALUES, RULES, UNMATCHED_RESULTS
-from pyjvm_torch.migration.operators.schemas import Operator
+from pyjvm_torch.migration.operators.schemas import ScriptOperator
 from pyjvm_torch.values.nested import copied, tensors_in
 
 DTYPES = [
@@ -169,7 +169,7 @@ WITHOUT_A_CASE = ("aten::cpu", "aten::requires_grad", "prim::data", "aten::empty
 def replaced(name, arguments):
     packet = getattr(torch.ops.aten, name)
     overload = getattr(packet, torch._C._jit_resolve_packet(f"aten::{name}", *arguments))
-    operator = Operator(str(overload._schema))
+    operator = ScriptOperator(str(overload._schema))
     rest = [each.default_value for each in operator.parameters[len(arguments) :]]
     return tensors.apply(operator, [*arguments, *rest])
 

@@ -8,7 +8,7 @@ import pytest
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project.choice import chosen_for
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from tests.project.support import write
 
 COMMON = {
@@ -155,7 +155,7 @@ KOTLIN = {
 
 @pytest.fixture(params=[GROOVY, KOTLIN], ids=["groovy", "kotlin"])
 def module(request, tmp_path):
-    return Module.at(write(tmp_path, COMMON | request.param) / "app")
+    return GradleModule.at(write(tmp_path, COMMON | request.param) / "app")
 
 
 def test_settings(module):
@@ -174,9 +174,9 @@ def test_settings(module):
 
 def test_variants(module):
     assert module.variant == ["main", "paid", "debug", "paidDebug"]
-    assert Module.at(module.folder, "freeRelease").application_id == "a.b.app"
+    assert GradleModule.at(module.folder, "freeRelease").application_id == "a.b.app"
     with pytest.raises(UsageError, match="paidDebug, paidRelease, freeDebug, freeRelease"):
-        _ = Module.at(module.folder, "gold").variant
+        _ = GradleModule.at(module.folder, "gold").variant
 
 
 def test_folders(module):
@@ -187,7 +187,7 @@ def test_folders(module):
     assert names("res", module.variant) == ["app/other-res"]
     assert names("java", module.variant) == ["app/src/main/java", "app/src/main/kotlin"]
     assert names("java", module.test_sets) == ["app/src/testPaid/java"]
-    assert Module.holding(module.folder / "src/main/java/A.java") == module
+    assert GradleModule.holding(module.folder / "src/main/java/A.java") == module
 
 
 def test_dependencies(module):
@@ -213,15 +213,15 @@ def test_a_convention_plugin_is_read(tmp_path):
         "buildSrc/src/main/java/Levels.java": "public class Levels { public static final int MIN = 26; }",
         "app/build.gradle.kts": 'plugins { id("my.app") }',
     }
-    assert Module.at(write(tmp_path, files) / "app").min_sdk == 26
+    assert GradleModule.at(write(tmp_path, files) / "app").min_sdk == 26
 
 
 def test_a_script_that_doubles_or_nests_without_end(tmp_path):
     doubling = "def v0 = 'x'\n" + "".join(f"def v{n + 1} = v{n} + v{n}\n" for n in range(500))
-    module = Module.at(write(tmp_path, {"build.gradle": f"{doubling}android.namespace = v500"}))
+    module = GradleModule.at(write(tmp_path, {"build.gradle": f"{doubling}android.namespace = v500"}))
     assert module.namespace is None and module.unread[0].what == "namespace"
     with pytest.raises(UsageError, match="nested more than"):
-        _ = Module.at(write(tmp_path, {"build.gradle": "a {" * 1000})).namespace
+        _ = GradleModule.at(write(tmp_path, {"build.gradle": "a {" * 1000})).namespace
 
 
 @pytest.mark.parametrize("files", [GROOVY, KOTLIN], ids=["groovy", "kotlin"])
@@ -231,7 +231,7 @@ def test_a_damaged_script_raises_nothing_but_a_usage_error(tmp_path, files):
     write(tmp_path, COMMON | files)
     for _ in range(40):
         damaged = [generator.choice([*words, ""]) if generator.random() < 0.03 else each for each in words]
-        module = Module.at(write(tmp_path, {name: "".join(damaged)}) / "app")
+        module = GradleModule.at(write(tmp_path, {name: "".join(damaged)}) / "app")
         with contextlib.suppress(UsageError):
             for each in (
                 "application_id",
@@ -247,7 +247,9 @@ def test_a_damaged_script_raises_nothing_but_a_usage_error(tmp_path, files):
 
 
 def module_with(folder, android):
-    return Module.at(write(folder, {"settings.gradle": "", "build.gradle": f"android {{\n{android}\n}}"}))
+    return GradleModule.at(
+        write(folder, {"settings.gradle": "", "build.gradle": f"android {{\n{android}\n}}"})
+    )
 
 
 @pytest.mark.parametrize(

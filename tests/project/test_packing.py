@@ -10,7 +10,7 @@ from pyjvm_torch.android.building.variant import Variant
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.plugin import assets
 from pyjvm_torch.project.choice import chosen_for
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.packing import Packing
 from tests.android.building.support import settings
 from tests.project.support import write
@@ -41,7 +41,7 @@ def project(folder, app, library="", files=None):
     ],
 )
 def test_what_is_left_out(tmp_path, setting, packed):
-    packing = Packing.of(Module.at(project(tmp_path, setting) / "app"))
+    packing = Packing.of(GradleModule.at(project(tmp_path, setting) / "app"))
     assert list(filter(None, map(packing.packed_name, NAMES))) == packed.split()
 
 
@@ -59,7 +59,7 @@ def test_what_is_left_out(tmp_path, setting, packed):
     ],
 )
 def test_what_is_compressed(tmp_path, setting, is_compressed):
-    packing = Packing.of(Module.at(project(tmp_path, setting) / "app"))
+    packing = Packing.of(GradleModule.at(project(tmp_path, setting) / "app"))
     assert packing.is_compressed("models/net.pte") == is_compressed
     assert not packing.is_compressed("cat.JPG")
 
@@ -166,7 +166,7 @@ def test_the_target_is_that_of_the_librarys_variant(tmp_path):
     root = project(tmp_path, STRATEGY, SIZES)
     lines = "smallApi '{0}:1.2.0'\nlargeApi '{0}-vulkan:1.3.1'".format("org.pytorch:executorch-android")
     write(root, {"ml/build.gradle": f"{(root / 'ml/build.gradle').read_text()}dependencies {{\n{lines}\n}}"})
-    app = Module.at(root / "app")
+    app = GradleModule.at(root / "app")
     assert [str(each.target) for each in chosen_for(app)] == ["executorch-vulkan:1.3.1"]
 
 
@@ -178,4 +178,6 @@ def test_suffixes_follow_the_order_of_the_dimensions(tmp_path):
       two { dimension 'y'; applicationIdSuffix '.two' }
       one { dimension 'x'; applicationIdSuffix '.one' }
     }"""
-    assert Module.at(project(tmp_path, app) / "app", "oneTwoQa").application_id == "demo.all.one.two.debug"
+    assert (
+        GradleModule.at(project(tmp_path, app) / "app", "oneTwoQa").application_id == "demo.all.one.two.debug"
+    )

@@ -15,7 +15,7 @@ from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import jars, libraries, progress
 from pyjvm_torch.toolchain.maven import gradle, repositories
 from pyjvm_torch.toolchain.maven.resolution import Request, Requirement
-from pyjvm_torch.toolchain.maven.settings import Remote, Settings
+from pyjvm_torch.toolchain.maven.settings import MavenSettings, Remote
 from tests.plugin.projects import write
 
 DEMO = jars.Artifact("com.example", "demo", "1.0")
@@ -274,9 +274,9 @@ def test_which_repositories_a_mirror_stands_for(serve, tmp_path, pattern, mirror
     }
     write_settings(tmp_path, mirrors((pattern, "https://mirror.invalid")))
     assert [
-        name for name, url in urls.items() if Settings().mirror(Remote(name, url)).url != url
+        name for name, url in urls.items() if MavenSettings().mirror(Remote(name, url)).url != url
     ] == mirrored.split()
-    assert Settings().mirror(Remote("", urls["file"])).id == (
+    assert MavenSettings().mirror(Remote("", urls["file"])).id == (
         f"for {pattern}" if "loopback" in mirrored else ""
     )
 
@@ -294,7 +294,7 @@ def test_profiles_are_activated_and_give_properties_as_in_maven(serve, tmp_path,
     profiles = [profile(f"${{base}}/{name}", each, name=name) for name, each in conditions.items()]
     profiles.append(profile("file:/last", more="<properties><base>file:/base</base></properties>"))
     write_settings(tmp_path, "<profiles>", *profiles, "</profiles>")
-    urls = [each.url for each in Settings().repositories()]
+    urls = [each.url for each in MavenSettings().repositories()]
     assert urls == ["file:/last", "file:/base/present", "file:/base/equal", "file:/base/set"]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from pyjvm_torch.android.building.manifest import ANDROID
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 
 _TOOLS = "{http://schemas.android.com/tools}"
 _VIEW = "android.view.View"
@@ -89,7 +89,7 @@ class Field(NamedTuple):
     is_root: bool
 
 
-def layouts_of(module: Module) -> dict[str, list[ElementTree.Element]]:
+def layouts_of(module: GradleModule) -> dict[str, list[ElementTree.Element]]:
     """Each layout's root in each of its configurations, such as portrait and landscape."""
     paths = {
         (path.parent.name, path.stem): path
@@ -105,7 +105,7 @@ def layouts_of(module: Module) -> dict[str, list[ElementTree.Element]]:
     return layouts
 
 
-def view_bindings(modules: list[Module]) -> Iterator[tuple[str, str]]:
+def view_bindings(modules: list[GradleModule]) -> Iterator[tuple[str, str]]:
     """The path and text of each class. A module may include a layout of one after it."""
     classes: dict[str, str] = {}
     for module in (each for each in reversed(modules) if "viewBinding" in each.features):
@@ -141,7 +141,7 @@ def _binding(
     return _BINDING.format(root=root, fields=fields, assignments=assignments, inflaters=inflaters, **names)
 
 
-def synthetics(module: Module, kotlin_text: str) -> Iterator[tuple[str, str]]:
+def synthetics(module: GradleModule, kotlin_text: str) -> Iterator[tuple[str, str]]:
     """The path and text of what ``kotlinx.android.synthetic`` gave, for the layouts that the code imports."""
     layouts, has_fragments = layouts_of(module), "androidx.fragment." in kotlin_text
     imports = re.findall(r"\b(kotlinx\.android\.synthetic\.\w+\.(\w+))(\.view\b)?", kotlin_text)

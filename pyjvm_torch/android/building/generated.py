@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from pyjvm_torch.javagen import java_string
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.toolchain import cache, javac
 
 # Java initialises an interface when one of its own fields is first read, and no sooner. So a field that
@@ -86,7 +86,7 @@ def _r_class(package: str, fields: Iterable[tuple[str, str, str, str]]) -> str:
     return f"package {package};\npublic final class R {{\n{''.join(nested)}}}\n"
 
 
-def build_config(module: Module) -> dict[str, str]:
+def build_config(module: GradleModule) -> dict[str, str]:
     """The source of ``BuildConfig``, and of the class for its unknown fields, by relative path."""
     fields = _build_config_fields(module)
     unknown = {name: kind for name, (kind, value) in fields.items() if not value}
@@ -107,7 +107,7 @@ def build_config(module: Module) -> dict[str, str]:
     }
 
 
-def _build_config_fields(module: Module) -> dict[str, tuple[str, str | None]]:
+def _build_config_fields(module: GradleModule) -> dict[str, tuple[str, str | None]]:
     build_type = next(
         name for name in module.variant[1:][-2:] if module.variant[-1].lower().endswith(name.lower())
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.project.dependencies import Dependency
-from pyjvm_torch.project.modules import Module, modules_in
+from pyjvm_torch.project.modules import GradleModule, modules_in
 from pyjvm_torch.toolchain import kotlin
 from pyjvm_torch.toolchain.maven.resolution import Request, Requirement
 
@@ -23,7 +23,7 @@ _ANDROIDX_TEST = ("androidx.test:core:1.7.0", "androidx.test.ext:junit:1.3.0")
 
 
 class Variant:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: GradleModule) -> None:
         self.module = module
         self.name = module.variant[-1]
         self.test_sets = [
@@ -33,7 +33,7 @@ class Variant:
     @classmethod
     def at(cls, folder: Path, name: str = "") -> Variant:
         """``folder`` is a module, or the root of a project that has one application."""
-        module = Module.at(folder)
+        module = GradleModule.at(folder)
         if not module or not (module.namespace or (folder / "src").is_dir()):
             apps = [each for each in modules_in(folder) if each.is_application]
             if len(apps) != 1:
@@ -51,16 +51,16 @@ class Variant:
         return bool(self.module.is_application or self.module.is_library or self.module.namespace)
 
     @cached_property
-    def modules(self) -> list[Module]:
+    def modules(self) -> list[GradleModule]:
         """The app first, and each before those that it depends on."""
-        finished: list[Module] = []
+        finished: list[GradleModule] = []
         seen = set()
 
-        def visit(module: Module) -> None:
+        def visit(module: GradleModule) -> None:
             seen.add(module.folder.resolve())
             folders = [each.project for each in self._dependencies_of(module) if each.project]
             for folder in reversed(folders):
-                if folder.resolve() not in seen and (sibling := Module.at(folder)):
+                if folder.resolve() not in seen and (sibling := GradleModule.at(folder)):
                     visit(self.module.matching(sibling))
             finished.append(module)
 
@@ -73,7 +73,7 @@ class Variant:
         ]
         return [*reversed(finished), *(each for each in rest if each.folder.resolve() not in seen)]
 
-    def _dependencies_of(self, module: Module) -> list[Dependency]:
+    def _dependencies_of(self, module: GradleModule) -> list[Dependency]:
         sets = [*module.variant, *(self.test_sets if module is self.module else ())]
         return [each for each in module.dependencies if each.source_set in sets]
 

@@ -14,7 +14,7 @@ from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.lint import target_of
 from pyjvm_torch.lint.aars import EXECUTORCH_MIN_SDK, MOBILE_MIN_SDK
 from pyjvm_torch.project.build import BUILD_FILES
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.packing import Packing, is_gzip
 from pyjvm_torch.targets import Family, Target
 
@@ -54,9 +54,9 @@ class App:
         return self._module.build_file if self._module.build_file.is_file() else None
 
     @property
-    def _module(self) -> Module:
+    def _module(self) -> GradleModule:
         """Read anew each time, since a run may have written its build file."""
-        return Module.at(self.folder) or Module(self.folder / BUILD_FILES[0])
+        return GradleModule.at(self.folder) or GradleModule(self.folder / BUILD_FILES[0])
 
     @property
     def is_new(self) -> bool:

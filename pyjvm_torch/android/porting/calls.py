@@ -12,8 +12,8 @@ from pyjvm_torch.android.porting.edits import Edit
 from pyjvm_torch.lint.loads import Loads
 from pyjvm_torch.migration.signature import Fixed, FlatMethod, Layout, Slot, scalar_kind, slots_in
 from pyjvm_torch.project import calls
-from pyjvm_torch.project.calls import Call, ancestors, call_at, parts, selection
-from pyjvm_torch.project.flow import Flow, Place
+from pyjvm_torch.project.calls import SourceCall, ancestors, call_at, parts, selection
+from pyjvm_torch.project.flow import Flow, SourcePlace
 from pyjvm_torch.project.source import Source, descendants, text_of
 
 _OPENERS = ("toTuple", "toList", "toTensorList", "toDictStringKey", "toDictLongKey")
@@ -68,7 +68,7 @@ def call_edits(
         names, arguments = ["forward"], call.arguments
         if call.name == "runMethod" and arguments:
             yield source, Edit(call.callee.start_byte, call.callee.end_byte, "execute")
-            names, arguments = flow.texts(Place(source, arguments[0])), arguments[1:]
+            names, arguments = flow.texts(SourcePlace(source, arguments[0])), arguments[1:]
         files = {file for load in traced.get(call.node, ()) for file in load.files}
         if files and files.isdisjoint(copies):
             yield (
@@ -79,7 +79,7 @@ def call_edits(
             yield source, _note(call.callee, f"The new model has only these methods: {', '.join(methods)}.")
         else:
             flat = methods[names[0]]
-            yield from _arguments(flow, Place(source, call.node), call, arguments, flat)
+            yield from _arguments(flow, SourcePlace(source, call.node), call, arguments, flat)
             yield from ((source, _note(call.callee, note)) for note in _notes_on(flat, makes_nhwc))
             yield from ((source, edit) for edit in _Results(source).edits(call.node, flat.result))
 
@@ -98,8 +98,8 @@ def _notes_on(flat: FlatMethod, makes_nhwc: bool) -> Iterator[str]:
         )
 
 
-def _is_own(flow: Flow, source: Source, call: Call) -> bool:
-    return any(flow.functions_called(Place(source, call.node)))
+def _is_own(flow: Flow, source: Source, call: SourceCall) -> bool:
+    return any(flow.functions_called(SourcePlace(source, call.node)))
 
 
 def _note(node: Node, text: str) -> Edit:
@@ -110,7 +110,9 @@ def _around(node: Node, before: str, after: str) -> list[Edit]:
     return [Edit(node.start_byte, node.start_byte, before), Edit(node.end_byte, node.end_byte, after)]
 
 
-def _arguments(flow: Flow, place: Place, call: Call, arguments: list[Node], flat: FlatMethod) -> Edits:
+def _arguments(
+    flow: Flow, place: SourcePlace, call: SourceCall, arguments: list[Node], flat: FlatMethod
+) -> Edits:
     inputs = f"The new method takes ({', '.join(map(str, flat.inputs))})."
     if slots_in(flat.arguments[len(arguments) :]) or len(arguments) > len(flat.arguments):
         yield place.source, _note(call.callee, f"{inputs} {_BY_HAND}")
@@ -119,7 +121,7 @@ def _arguments(flow: Flow, place: Place, call: Call, arguments: list[Node], flat
         yield from ((source, edit or _note(node, f"{inputs} {_BY_HAND}")) for source, edit in edits)
 
 
-def _argument(flow: Flow, place: Place, layout: Layout) -> Iterator[tuple[Source, Edit | None]]:
+def _argument(flow: Flow, place: SourcePlace, layout: Layout) -> Iterator[tuple[Source, Edit | None]]:
     """None for an argument that needs more than an edit."""
     source, node = place.source, place.node
     if isinstance(layout, Fixed):
@@ -148,7 +150,7 @@ def _argument(flow: Flow, place: Place, layout: Layout) -> Iterator[tuple[Source
         yield source, None
 
 
-def _as_tensor(flow: Flow, place: Place, slot: Slot) -> Iterator[tuple[Source, Edit | None]]:
+def _as_tensor(flow: Flow, place: SourcePlace, slot: Slot) -> Iterator[tuple[Source, Edit | None]]:
     made = [
         (each.source, call)
         for each in flow.origins(place)
@@ -220,7 +222,7 @@ class _Results:
             outputs = ", ".join(f"[{slot.index}] {slot}" for slot in slots_in(layout)) or "nothing"
             yield _note(node, f"This is now, among the outputs: {outputs}. {_BY_HAND}")
 
-    def _item(self, node: Node, call: Call | None, layout: Layout) -> tuple[Node, Layout] | None:
+    def _item(self, node: Node, call: SourceCall | None, layout: Layout) -> tuple[Node, Layout] | None:
         """For ``node[0]`` or ``node.get("key")``: that expression, and its part of the layout."""
         if call and call.name in ("get", "getValue") and call.arguments:
             whole, key = call.node, call.arguments[0]

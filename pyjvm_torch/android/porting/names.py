@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pyjvm_torch.android.porting.edits import Edit
 from pyjvm_torch.lint.loads import LOADERS
-from pyjvm_torch.project.calls import Call
+from pyjvm_torch.project.calls import SourceCall
 from pyjvm_torch.project.flow import Flow
 from pyjvm_torch.project.source import Mention, Source, text_of
 from pyjvm_torch.targets import Target
@@ -76,7 +76,7 @@ def _knows_module(source: Source) -> bool:
 
 
 def _use(
-    source: Source, mention: Mention, parts: list[str], call: Call | None, package: str
+    source: Source, mention: Mention, parts: list[str], call: SourceCall | None, package: str
 ) -> Iterator[Edit]:
     """``parts`` is the mention's meaning after ``org.pytorch``."""
     start, end = _span(mention, len(mention.parts))

@@ -16,7 +16,7 @@ from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.loads import Loads
 from pyjvm_torch.lint.models import is_model
 from pyjvm_torch.migration.signature import FlatMethod
-from pyjvm_torch.project.modules import Module
+from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.runtimes import GROUP
 from pyjvm_torch.project.walk import read
 from pyjvm_torch.targets import Target
@@ -83,7 +83,7 @@ def _renamings(text: str, renamed: Mapping[str, str]) -> Iterator[Edit]:
             yield Edit(match.start(), match.end(), escaped)
 
 
-def _build_changes(module: Module, target: Target, renamed: Mapping[str, str]) -> Iterator[Change]:
+def _build_changes(module: GradleModule, target: Target, renamed: Mapping[str, str]) -> Iterator[Change]:
     aar = aar_of(target)
     found = [*_dependency_edits(module, target), *level_edits(module, aar), *abi_edits(module, aar)]
     for path in dict.fromkeys(each.path for each in module.statements):
@@ -97,7 +97,7 @@ def _build_changes(module: Module, target: Target, renamed: Mapping[str, str]) -
         yield from as_changes(path, text, [*edits, *_renamings(text, renamed)])
 
 
-def _dependency_edits(module: Module, target: Target) -> Iterator[tuple[Path, Edit]]:
+def _dependency_edits(module: GradleModule, target: Target) -> Iterator[tuple[Path, Edit]]:
     """One statement of each configuration brings ExecuTorch, and the others go."""
     statements = defaultdict(list)
     for each in sorted(module.dependencies, key=lambda each: "torchvision" in each.name):

@@ -10,7 +10,7 @@ from pyjvm_torch.findings import listing
 from pyjvm_torch.lint import aars
 from pyjvm_torch.project import native_libraries
 from pyjvm_torch.project.dependencies import Dependency
-from pyjvm_torch.project.modules import Module, api_level
+from pyjvm_torch.project.modules import GradleModule, api_level
 from pyjvm_torch.project.runtimes import Shipped
 from pyjvm_torch.project.script import Statement, Token
 from pyjvm_torch.targets import Target
@@ -35,7 +35,7 @@ def requirements(target: Target) -> list[str]:
     ]
 
 
-def level_edits(module: Module, aar: aars.Aar) -> Edits:
+def level_edits(module: GradleModule, aar: aars.Aar) -> Edits:
     for name, needed in (("minSdk", aar.min_sdk), ("compileSdk", aar.compile_sdk)):
         for each in module.level_setters(name):
             level = api_level(str(module.evaluator.value(each.arguments)))
@@ -47,7 +47,7 @@ def level_edits(module: Module, aar: aars.Aar) -> Edits:
                 yield each.path, Edit(start, end, str(needed), note)
 
 
-def abi_edits(module: Module, aar: aars.Aar) -> Edits:
+def abi_edits(module: GradleModule, aar: aars.Aar) -> Edits:
     splits = [each for each in module.statements if each.is_at("splits", "abi", "include")]
     for each in (*module.setters("abiFilters", "abiFilter"), *splits):
         listed = module.listed("abiFilters", [each])

@@ -13,7 +13,7 @@ import numpy as np
 
 from pyjvm_torch import errors, files
 from pyjvm_torch.comparing.data import labels
-from pyjvm_torch.comparing.data.samples import Sample, Source
+from pyjvm_torch.comparing.data.samples import DataSource, Sample
 from pyjvm_torch.comparing.spelling import option
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.values.containers import MAX_BYTES
@@ -55,7 +55,7 @@ def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in _ARRAY_SUFFIXES
 
 
-def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.ClassNames | None) -> Source:
+def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.ClassNames | None) -> DataSource:
     """Without ``classes``, it gives no labels."""
     found = list(files.walk(folder, _is_data))
     table = next(
@@ -84,7 +84,7 @@ def open_folder(folder: Path, preprocess: Preprocess | None, classes: labels.Cla
             f"{left_out:,} file(s) that are not .npy or .npz were passed over ({option('preprocess')})."
         )
     samples = (read_file(folder / name, name, preprocess, label_of.get(name)) for name in names)
-    return Source(
+    return DataSource(
         filter(None, samples), len(names), tuple(notes), sorted_subfolders=in_order, may_read_ahead=True
     )
 

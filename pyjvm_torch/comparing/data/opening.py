@@ -9,7 +9,7 @@ from typing import Any
 
 from pyjvm_torch.comparing.data import folders
 from pyjvm_torch.comparing.data.labels import ClassNames
-from pyjvm_torch.comparing.data.samples import Sample, Source
+from pyjvm_torch.comparing.data.samples import DataSource, Sample
 from pyjvm_torch.comparing.data.tables import NumberTable
 from pyjvm_torch.comparing.spelling import option
 from pyjvm_torch.errors import Error, UsageError
@@ -22,7 +22,7 @@ _KINDS = "a folder with a file for each call, a .csv, a golden, or a function th
 Data = Any
 
 
-def open_data(data: Data, preprocess: folders.Preprocess | None, classes: ClassNames | None) -> Source:
+def open_data(data: Data, preprocess: folders.Preprocess | None, classes: ClassNames | None) -> DataSource:
     """Without ``classes``, the labels of folders and tables are not read."""
     if preprocess is not None and not callable(preprocess):
         raise UsageError(f"{option('preprocess')} is no function.", "Give one that takes a file's path.")
@@ -32,24 +32,24 @@ def open_data(data: Data, preprocess: folders.Preprocess | None, classes: ClassN
         raise UsageError(f"{option('preprocess')} reads files.", "Give their folder as the data.")
     if not isinstance(data, Iterable):
         raise UsageError(f"The data is a {type(data).__name__}.", f"Give {_KINDS}.")
-    return Source(iter(data), len(data) if isinstance(data, Sized) else None)
+    return DataSource(iter(data), len(data) if isinstance(data, Sized) else None)
 
 
-def _open_path(path: Path, preprocess: folders.Preprocess | None, classes: ClassNames | None) -> Source:
+def _open_path(path: Path, preprocess: folders.Preprocess | None, classes: ClassNames | None) -> DataSource:
     if path.is_dir():
         return folders.open_folder(path, preprocess, classes)
     if not path.is_file():
         raise UsageError(f"There is no data at {path}.", f"Give {_KINDS}.")
     if preprocess or folders.holds_arrays(path):
-        return Source(filter(None, [folders.read_file(path, path.name, preprocess)]))
+        return DataSource(filter(None, [folders.read_file(path, path.name, preprocess)]))
     if path.suffix.lower() not in _TABLE_SUFFIXES:
-        return Source(_golden(path))
+        return DataSource(_golden(path))
     table = NumberTable(path)
     samples = (
         Sample((numbers,), classes and classes.label_in(label, f"{path}:{line}"), f"{path.name}:{line}")
         for line, numbers, label in table
     )
-    return Source(samples, table.count)
+    return DataSource(samples, table.count)
 
 
 def _golden(path: Path) -> Iterator[Sample]:

@@ -33,7 +33,7 @@ class Sample:
     tolerance: Tolerances = None
 
 
-class Source(NamedTuple):
+class DataSource(NamedTuple):
     items: Iterator[Any]
     total: int | None = None
     # Sentences for the report.

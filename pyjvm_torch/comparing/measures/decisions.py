@@ -29,14 +29,14 @@ _FORMS = (
 )
 
 
-class Decision(NamedTuple):
+class AppDecision(NamedTuple):
     """What the function returned for one input: numbers and strings, or the detections in each picture."""
 
     items: tuple[int | float | str, ...] = ()
     pictures: tuple[Detections, ...] = ()
 
     @classmethod
-    def of(cls, value: Any) -> Decision:
+    def of(cls, value: Any) -> AppDecision:
         parts = list(_flattened(plain(value)))
         if all(isinstance(each, (int, float, str)) for each in parts):
             return cls(items=tuple(parts))
@@ -55,7 +55,7 @@ class Decision(NamedTuple):
 
 
 class Decisions(Reading):
-    """A tensor of whole numbers is read like such an output. All else is compared as a ``Decision``."""
+    """A tensor of whole numbers is read like such an output. All else is compared as a ``AppDecision``."""
 
     name = "the decisions"
 
@@ -97,9 +97,9 @@ class Decisions(Reading):
     def _add_one(self, old: Any, new: Any, label: Any, tolerance: Tolerance, case: Case) -> None:
         before = self._decision_of_the_old(old, case.name)
         try:
-            after = Decision.of(new)
+            after = AppDecision.of(new)
         except (TypeError, ValueError) as error:
-            after = Decision.of(self._failed(case.name, error))
+            after = AppDecision.of(self._failed(case.name, error))
         if before.pictures or after.pictures:
             self._add_detections(before, after, case)
         else:
@@ -120,9 +120,9 @@ class Decisions(Reading):
                 "Mend that function. It takes the result of one call.",
             ) from error
 
-    def _decision_of_the_old(self, value: Any, name: str) -> Decision:
+    def _decision_of_the_old(self, value: Any, name: str) -> AppDecision:
         try:
-            decision = Decision.of(value)
+            decision = AppDecision.of(value)
         except (TypeError, ValueError) as error:
             raise UsageError(f"The postprocessing gives no decision for {name}: {error}.", _FORMS) from None
         if any(each.has_inverted_box for each in decision.pictures):
@@ -133,7 +133,7 @@ class Decisions(Reading):
         return decision
 
     def _add_items(
-        self, before: Decision, after: Decision, tolerance: Tolerance, label: Any, case: Case
+        self, before: AppDecision, after: AppDecision, tolerance: Tolerance, label: Any, case: Case
     ) -> None:
         if self.are_detections and not before.items and after == before:
             return
@@ -157,7 +157,7 @@ class Decisions(Reading):
             if len(before.items) == len(before.classes) <= 1 and len(after.items) == len(after.classes) <= 1:
                 add_counts(self.changes, {(next(iter(before.items), None), next(iter(after.items), None)): 1})
 
-    def _is_corrected(self, before: Decision, after: Decision, label: Any, name: str) -> bool:
+    def _is_corrected(self, before: AppDecision, after: AppDecision, label: Any, name: str) -> bool:
         wanted = tuple(_flattened(plain(label)))
         names = [each for each in wanted if isinstance(each, str) and each not in self.class_names]
         if names and not self.are_text:
@@ -181,7 +181,7 @@ class Decisions(Reading):
 
         return hash(tuple(map(text, items)))
 
-    def _add_detections(self, before: Decision, after: Decision, case: Case) -> None:
+    def _add_detections(self, before: AppDecision, after: AppDecision, case: Case) -> None:
         if not self.are_detections and not self.has_any:
             # The calls so far found nothing, and hold no detection that could agree.
             self.same.part = self.same.whole = 0

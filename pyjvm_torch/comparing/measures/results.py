@@ -16,6 +16,7 @@ from pyjvm_torch.comparing.measures.outputs import Output
 from pyjvm_torch.comparing.measures.tallies import Case, Share
 from pyjvm_torch.golden.comparison import compare, family_of, path_of
 from pyjvm_torch.values.containers import Route
+from pyjvm_torch.values.dtypes import dtype_name
 from pyjvm_torch.values.flat import returned, with_leaves
 from pyjvm_torch.values.nested import is_channels_last
 
@@ -176,7 +177,7 @@ class _Form:
     def of(cls, value: Any) -> _Form:
         if not isinstance(value, torch.Tensor):
             return cls(family_of(value))
-        return cls(str(value.dtype).removeprefix("torch."), tuple(value.shape), is_channels_last(value))
+        return cls(dtype_name(value.dtype), tuple(value.shape), is_channels_last(value))
 
     def merged(self, other: _Form) -> _Form:
         if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):

@@ -43,11 +43,11 @@ def check_loader(loader: str, target: Target) -> None:
         )
 
 
-def load(request: LoadRequest) -> Model | RefusedFile | llm.Session:
+def load(request: LoadRequest) -> ExecuTorchModel | RefusedFile | llm.Session:
     if request.loader == llm.LOADER:
         return llm.Session(request)
     try:
-        return Model(request)
+        return ExecuTorchModel(request)
     except Refusal as refusal:
         fault = Fault.of(refusal.findings[0])
         return RefusedFile(_native_code(request.name), f"{request.name}: {fault}")
@@ -92,7 +92,7 @@ class RefusedFile:
         return self._answer
 
 
-class Model:
+class ExecuTorchModel:
     def __init__(self, request: LoadRequest) -> None:
         mode, thread_count = request.options
         # The mirror passes a negative count, since its models are not the app's.

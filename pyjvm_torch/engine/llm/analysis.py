@@ -8,17 +8,17 @@ import numpy as np
 
 from pyjvm_torch.engine.executorch.faults import Fault
 from pyjvm_torch.engine.llm.characters import Characters
-from pyjvm_torch.engine.llm.runner import Request, Runner
+from pyjvm_torch.engine.llm.runner import Request, TextRunner
 
 
-def encode(runner: Runner, text: str) -> list[int]:
+def encode(runner: TextRunner, text: str) -> list[int]:
     try:
         return runner.encode(text)
     except Fault:
         return []
 
 
-def decode(runner: Runner, tokens: Sequence[int]) -> str:
+def decode(runner: TextRunner, tokens: Sequence[int]) -> str:
     """The text that an app gets for these tokens, with a remark in place of any that fails."""
 
     def piece(token: int) -> bytes:
@@ -30,21 +30,21 @@ def decode(runner: Runner, tokens: Sequence[int]) -> str:
     return b"".join(map(piece, tokens)).decode(errors="replace")
 
 
-def ended_by(runner: Runner) -> int | None:
+def ended_by(runner: TextRunner) -> int | None:
     return runner.ended_by
 
 
-def limits(runner: Runner) -> tuple[int, list[int]]:
+def limits(runner: TextRunner) -> tuple[int, list[int]]:
     return runner.decoder.model.context_length, sorted(runner.end_ids)
 
 
-def seq_len(runner: Runner, prompt: str, count: int) -> int:
+def seq_len(runner: TextRunner, prompt: str, count: int) -> int:
     length = len(runner.encode(prompt))
     total = min(length + count, runner.decoder.model.context_length)
     return total - length if runner.has_sliding_window else total
 
 
-def predictions(runner: Runner, prompt: Sequence[int], reply: Sequence[int]) -> list[int]:
+def predictions(runner: TextRunner, prompt: Sequence[int], reply: Sequence[int]) -> list[int]:
     decoder = runner.decoder
     *_, start = decoder.prefill(prompt, 0)
     chosen = [int(decoder.logits.argmax())]
@@ -54,7 +54,7 @@ def predictions(runner: Runner, prompt: Sequence[int], reply: Sequence[int]) -> 
     return chosen
 
 
-def choices(runner: Runner, prompt: str, count: int) -> list[tuple[str | None, float]]:
+def choices(runner: TextRunner, prompt: str, count: int) -> list[tuple[str | None, float]]:
     runner.reset()
     characters, found = Characters(), []
     for piece in runner.generate(Request(prompt, seq_len(runner, prompt, count), False, 0, 0, 0)):

@@ -31,7 +31,7 @@ class Request(NamedTuple):
     eos: int
 
 
-class Runner:
+class TextRunner:
     def __init__(
         self, decoder: Decoder, tokenizer: Tokenizer, target: Target, temperature: float, bos: int
     ) -> None:

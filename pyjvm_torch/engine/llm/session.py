@@ -19,7 +19,7 @@ from pyjvm_torch.engine.llm import analysis
 from pyjvm_torch.engine.llm.characters import Characters
 from pyjvm_torch.engine.llm.decoder import Decoder
 from pyjvm_torch.engine.llm.merging import as_one_file
-from pyjvm_torch.engine.llm.runner import Request, Runner, now
+from pyjvm_torch.engine.llm.runner import Request, TextRunner, now
 from pyjvm_torch.engine.llm.tokenizer import Tokenizer
 from pyjvm_torch.engine.protocol import LoadRequest
 from pyjvm_torch.findings import Finding, Refusal
@@ -68,7 +68,7 @@ class Session:
         self._data_files = [weights.read_weights(Path(each)) for each in data_files]
         choices = model.vocabulary_size if self._target.older_than("1.3.1") else self._tokenizer.size
         decoder = Decoder(model, self._call, choices)
-        self._runner = Runner(decoder, self._tokenizer, self._target, temperature, bos)
+        self._runner = TextRunner(decoder, self._tokenizer, self._target, temperature, bos)
 
     def load(self) -> None:
         if self._module is not None:

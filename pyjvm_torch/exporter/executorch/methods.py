@@ -26,7 +26,7 @@ from pyjvm_torch.exporter.executorch.sizes import Unbounded, input_signature
 from pyjvm_torch.golden.comparison import compare
 from pyjvm_torch.parity.eager import Eager
 from pyjvm_torch.parity.failures import stage_error
-from pyjvm_torch.parity.probes import Prober, Variant
+from pyjvm_torch.parity.probes import ProbeInputs, Prober
 from pyjvm_torch.torch_internals.sizes import Sizes, resized_inputs
 from pyjvm_torch.values.flat import passed, with_leaves
 
@@ -36,7 +36,7 @@ _SAME_GRAPH = Tolerance(rtol=1e-3)
 class Method(NamedTuple):
     program: ExportedProgram
     # At other sizes: calls that must give eager's outcome, and calls that a built-in test must refuse.
-    probes: list[Variant]
+    probes: list[ProbeInputs]
     refused: list[Call]
     repairs: list[str]
 

@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 
 from pyjvm_torch.calls.call import Probe
 from pyjvm_torch.exporter.executorch.sizes import input_signature
-from pyjvm_torch.parity.probes import Prober, Variant
+from pyjvm_torch.parity.probes import ProbeInputs, Prober
 from pyjvm_torch.torch_internals import FloorDiv
 from pyjvm_torch.torch_internals.sizes import (
     MOST_COMBINATIONS,
@@ -187,7 +187,7 @@ def size_probes(
     given: Sizes,
     resize: Callable[[Sizes], tuple[Any, ...]],
     name: Callable[[Axis], str],
-) -> list[Variant]:
+) -> list[ProbeInputs]:
     """``resize`` gives the first call's inputs at other sizes.
 
     The smallest and a large one go in the golden.
@@ -200,7 +200,7 @@ def size_probes(
     by_size = sorted((at for at in range(len(chosen)) if chosen[at] != given), key=counts.__getitem__)
     in_golden = {*by_size[:1], *[at for at in by_size if counts[at] <= limit][-1:]}
     return [
-        Variant(
+        ProbeInputs(
             "the sizes "
             + ", ".join(f"{name(axis)}:{axis.dimension}={size}" for axis, size in chosen[at].items()),
             # The given values may be all the same, and resizing repeats them.

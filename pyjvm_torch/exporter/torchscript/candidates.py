@@ -75,7 +75,7 @@ class CapturedModule(Candidate):
 
 
 @dataclass
-class Source:
+class PreparedModule:
     """A captured module, with its operators rewritten for the target."""
 
     module: ScriptModule
@@ -90,7 +90,7 @@ class SavedFile(Candidate):
     """On its own, a file that a backend has lowered. That compares its operators itself."""
 
     builder: Builder
-    source: Source
+    source: PreparedModule
     saved: Saved
     is_quantized: bool = False
 
@@ -146,7 +146,7 @@ class SavedFile(Candidate):
 class BuiltFile(SavedFile):
     """A file with some of the optimiser's passes, or with none."""
 
-    def __init__(self, builder: Builder, source: Source, without: Without) -> None:
+    def __init__(self, builder: Builder, source: PreparedModule, without: Without) -> None:
         form, saved = builder.build(source.module, without)
         super().__init__(builder, source, saved)
         self._without = without

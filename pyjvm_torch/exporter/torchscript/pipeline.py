@@ -22,7 +22,7 @@ from pyjvm_torch.exporter.report import Report, Stage, milliseconds
 from pyjvm_torch.exporter.torchscript import backend as backends
 from pyjvm_torch.exporter.torchscript import notes
 from pyjvm_torch.exporter.torchscript.building import Builder, Without
-from pyjvm_torch.exporter.torchscript.candidates import BuiltFile, CapturedModule, SavedFile, Source
+from pyjvm_torch.exporter.torchscript.candidates import BuiltFile, CapturedModule, PreparedModule, SavedFile
 from pyjvm_torch.exporter.torchscript.capturing import (
     Captured,
     by_first_working_way,
@@ -129,7 +129,10 @@ class _Pipeline:
             )
             is_quantized = any(rule.step for call in self._job.given for rule in call.tolerances.values())
             file = SavedFile(
-                self._builder, Source(captured.module, as_captured, False, results), saved, is_quantized
+                self._builder,
+                PreparedModule(captured.module, as_captured, False, results),
+                saved,
+                is_quantized,
             )
             return self._finish(self._checked(file), report, "lower")
         # The copy of a given module shares its code with the caller's.
@@ -140,7 +143,7 @@ class _Pipeline:
                 as_captured, get=lambda: self._capture(captured.way, True).module
             )
         source, report = (
-            Source(module, as_captured, is_rewritten, results),
+            PreparedModule(module, as_captured, is_rewritten, results),
             _extended(report, repairs=repairs),
         )
         if reason := self._why_not_optimize():
@@ -156,7 +159,7 @@ class _Pipeline:
             first_failure = ParityError(failure.cause, failure.stage)
         return self._repaired(source, self._built(source, None), first_failure, report)
 
-    def _built(self, source: Source, without: Without) -> Passed:
+    def _built(self, source: PreparedModule, without: Without) -> Passed:
         return self._checked(BuiltFile(self._builder, source, without))
 
     def _checked(self, file: SavedFile) -> Passed:
@@ -169,7 +172,7 @@ class _Pipeline:
             return f"torch {torch.__version__} has no XNNPACK, and no other PyTorch runs the model"
         return None
 
-    def _repaired(self, source: Source, plain: Passed, failure: ParityError, report: Report) -> Built:
+    def _repaired(self, source: PreparedModule, plain: Passed, failure: ParityError, report: Report) -> Built:
         """The model is right without the optimiser, so look for the passes at fault."""
         found = without_passes_at_fault(functools.partial(self._built, source), failure)
         if found is None:

@@ -8,10 +8,10 @@ from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.copies import missing, stale
 from pyjvm_torch.lint.copies.file_use import FileUse
 from pyjvm_torch.lint.loads import Loads
-from pyjvm_torch.lint.report import Report
+from pyjvm_torch.lint.report import CheckReport
 
 
-def check(app: Contents, loads: Loads) -> Iterator[Report]:
+def check(app: Contents, loads: Loads) -> Iterator[CheckReport]:
     use = FileUse(app, loads)
     yield from missing.check(use)
     yield from stale.check(use)

@@ -10,15 +10,15 @@ from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.llm import LanguageModels
 from pyjvm_torch.lint.loads import Loads
 from pyjvm_torch.project.file_paths import Change, FilePaths
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.flow import SourcePlace
 
 
 class Opening(NamedTuple):
     """A call that opens an asset or a raw resource."""
 
-    call: Place
+    call: SourcePlace
     # The argument that names it.
-    name: Place
+    name: SourcePlace
 
 
 class FileUse:
@@ -57,11 +57,12 @@ class FileUse:
             if call.name == "openRawResource" and call.arguments
         ]
         found = (
-            Opening(Place(source, call.node), Place(source, call.arguments[0])) for source, call in calls
+            Opening(SourcePlace(source, call.node), SourcePlace(source, call.arguments[0]))
+            for source, call in calls
         )
         return [each for each in found if self._may_run(each.call)]
 
-    def _may_run(self, place: Place) -> bool:
+    def _may_run(self, place: SourcePlace) -> bool:
         return self._has_unseen_callers or not self.flow.is_never_run(place)
 
     @cached_property

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tree_sitter import Node
 
-from pyjvm_torch.project.calls import FUNCTIONS, Call, ancestors, call_at, function_of, parts
-from pyjvm_torch.project.flow import Flow, Place
+from pyjvm_torch.project.calls import FUNCTIONS, SourceCall, ancestors, call_at, function_of, parts
+from pyjvm_torch.project.flow import Flow, SourcePlace
 from pyjvm_torch.project.source import text_of
 
 _CHOICES = ("if_statement", "if_expression", "ternary_expression")
@@ -30,17 +30,17 @@ _MAX_DEPTH = 12
 class Start:
     """A start of the app, at which the files that ``is_copy`` accepts are all there, or all absent."""
 
-    def __init__(self, flow: Flow, is_copy: Callable[[Place], bool], *, has_copies: bool) -> None:
+    def __init__(self, flow: Flow, is_copy: Callable[[SourcePlace], bool], *, has_copies: bool) -> None:
         self._flow = flow
         self._is_copy = is_copy
         self._has_copies = has_copies
-        self._truths: dict[Place, bool | None] = {}
+        self._truths: dict[SourcePlace, bool | None] = {}
 
-    def skipped_at(self, route: Place) -> Place | None:
+    def skipped_at(self, route: SourcePlace) -> SourcePlace | None:
         """The test that keeps this code from running, in its own function or in a caller."""
         return next(filter(None, map(self._guard, route.with_callers())), None)
 
-    def _guard(self, place: Place, depth: int = 0) -> Place | None:
+    def _guard(self, place: SourcePlace, depth: int = 0) -> SourcePlace | None:
         node = place.node
         for parent in ancestors(node):
             if parent.type in FUNCTIONS:
@@ -54,7 +54,7 @@ class Start:
             node = parent
         return None
 
-    def _exits(self, place: Place, depth: int) -> bool:
+    def _exits(self, place: SourcePlace, depth: int) -> bool:
         node = place.node
         if node.type in _CHOICES:
             condition, *arms = parts(node)
@@ -68,7 +68,7 @@ class Start:
             return any(self._exits(place.at(each), depth) for each in parts(node))
         return node.type in _EXITS or text_of(node) == "continue"
 
-    def _truth(self, place: Place, depth: int) -> bool | None:
+    def _truth(self, place: SourcePlace, depth: int) -> bool | None:
         """None where it depends on anything else, such as a stored version."""
         if place not in self._truths and depth < _MAX_DEPTH:
             # Unknown for now, which ends a circle.
@@ -76,7 +76,7 @@ class Start:
             self._truths[place] = self._evaluated(place, depth + 1)
         return self._truths.get(place)
 
-    def _evaluated(self, place: Place, depth: int) -> bool | None:
+    def _evaluated(self, place: SourcePlace, depth: int) -> bool | None:
         node = place.node
         if node.type == "parenthesized_expression":
             return self._truth(place.at(parts(node)[0]), depth)
@@ -90,7 +90,7 @@ class Start:
             truth = _CONSTANTS[text] if text in _CONSTANTS else self._value(place, depth)
         return None if truth is None else truth != is_negated
 
-    def _value(self, place: Place, depth: int) -> bool | None:
+    def _value(self, place: SourcePlace, depth: int) -> bool | None:
         name, subject = self._flow.member_at(place)
         if name in _TESTS and subject and self._is_copy(subject):
             return _TESTS[name] == self._has_copies
@@ -99,7 +99,7 @@ class Start:
         values = (each for each in self._flow.steps(place) if not self._guard(each, depth))
         return _agreed(self._truth(each, depth) for each in values)
 
-    def _stored_flag(self, place: Place, read: Call, depth: int) -> bool | None:
+    def _stored_flag(self, place: SourcePlace, read: SourceCall, depth: int) -> bool | None:
         """A preference with a fixed key, which the same function sets, outlasts an update as files do."""
         if len(read.arguments) != 2 or not self._flow.is_constant(place.at(read.arguments[0])):
             return None
@@ -113,7 +113,7 @@ class Start:
         values = stored if self._has_copies else read.arguments[1:]
         return _agreed(self._truth(place.at(each), depth) for each in values)
 
-    def _compared(self, place: Place, depth: int) -> bool | None:
+    def _compared(self, place: SourcePlace, depth: int) -> bool | None:
         left, right = place.at(parts(place.node)[0]), place.at(parts(place.node)[-1])
         operator = next(each.type for each in place.node.children if not each.is_named)
         if operator in ("&&", "||"):
@@ -131,7 +131,7 @@ class Start:
                 return (is_zero != self._has_copies) == (operator == "==")
         return None
 
-    def _is_size_of_copy(self, place: Place) -> bool:
+    def _is_size_of_copy(self, place: SourcePlace) -> bool:
         members = [self._flow.member_at(each) for each in self._flow.ends(place)]
         return bool(members) and all(
             name in _SIZES and file and self._is_copy(file) for name, file in members

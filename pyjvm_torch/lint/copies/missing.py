@@ -8,17 +8,17 @@ from pathlib import PurePosixPath
 
 from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint.copies.file_use import FileUse
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.project.calls import function_of
 from pyjvm_torch.project.file_paths import ANY, Change, is_in_app_folder, may_be_same
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import line_of, text_of
 
 _READS_THE_APK = re.compile("[aA]sset|[rR]esource|sourceDir")
 _WRITE_NO_MODEL = ("createNewFile", "writeText", "FileWriter")
 
 
-def check(use: FileUse) -> Iterator[Report]:
+def check(use: FileUse) -> Iterator[CheckReport]:
     for argument in use.loaded if use.loads.sees_all_code else ():
         paths, node = use.paths.of(argument), argument.node
         for name in dict.fromkeys(PurePosixPath(each).name for each in paths if ANY not in each):
@@ -29,7 +29,7 @@ def check(use: FileUse) -> Iterator[Report]:
                 yield at(argument.source.path, line_of(node), finding, offset=node.start_byte)
 
 
-def _not_copied(use: FileUse, asset: str, argument: Place, paths: list[str]) -> Finding | None:
+def _not_copied(use: FileUse, asset: str, argument: SourcePlace, paths: list[str]) -> Finding | None:
     if _has_library_copier(use) or _is_optional(use, asset, argument):
         return None
     writes = (each for each in use.writes if each.call.name not in _WRITE_NO_MODEL)
@@ -50,7 +50,7 @@ def _not_copied(use: FileUse, asset: str, argument: Place, paths: list[str]) -> 
     )
 
 
-def _is_optional(use: FileUse, asset: str, argument: Place) -> bool:
+def _is_optional(use: FileUse, asset: str, argument: SourcePlace) -> bool:
     """Whether the code looks for the file first, and has another load for the asset itself."""
     others = (each for each in use.loads.all.values() if each.argument != argument)
     return "exists" in text_of(function_of(argument.node)) and any(

@@ -12,10 +12,10 @@ from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.lint.copies.file_use import FileUse
 from pyjvm_torch.lint.copies.later_starts import Start
 from pyjvm_torch.lint.loads import is_model_name
-from pyjvm_torch.lint.report import Report, at
+from pyjvm_torch.lint.report import CheckReport, at
 from pyjvm_torch.project.calls import CATCHES, ancestors, function_of
 from pyjvm_torch.project.file_paths import ANY, Change, is_unknown, may_be_same, may_hold
-from pyjvm_torch.project.flow import Place
+from pyjvm_torch.project.flow import SourcePlace
 from pyjvm_torch.project.source import line_of, text_of
 
 # A path that is made from one of these differs after an update. Android empties the code cache at each.
@@ -28,13 +28,13 @@ _CHANGES_WITH_UPDATES = re.compile(
 class _Copy(NamedTuple):
     """One route by which the code copies an asset to a file."""
 
-    opening: Place
+    opening: SourcePlace
     write: Change
     # Empty if they could not be worked out.
     asset_names: list[str]
     destinations: list[str]
 
-    def skipped_at(self, start: Start) -> Place | None:
+    def skipped_at(self, start: Start) -> SourcePlace | None:
         return start.skipped_at(self.write.place) or start.skipped_at(self.opening)
 
     def may_replace(self, other: _Copy) -> bool:
@@ -43,18 +43,18 @@ class _Copy(NamedTuple):
         return any(may_be_same(own, each) for own in self.destinations for each in other.destinations)
 
 
-def check(use: FileUse) -> Iterator[Report]:
+def check(use: FileUse) -> Iterator[CheckReport]:
     copies = list(_copies(use))
     first, later = (
         Start(use.flow, partial(_is_copy, use, copies), has_copies=each) for each in (False, True)
     )
     made = [each for each in copies if _models_in(use, each) and not each.skipped_at(first)]
     made_again = [each for each in made if not each.skipped_at(later)]
-    found: dict[Place, set[str]] = {}
+    found: dict[SourcePlace, set[str]] = {}
     for copy in made:
         guard = None if any(each.may_replace(copy) for each in made_again) else copy.skipped_at(later)
         if guard and not _has_new_path(use, copy) and not _is_deleted(use, copy, later):
-            found.setdefault(Place(guard.source, guard.node), set()).update(_models_in(use, copy))
+            found.setdefault(SourcePlace(guard.source, guard.node), set()).update(_models_in(use, copy))
     for guard, names in found.items():
         finding = Finding(
             "stale-copy",
@@ -102,7 +102,7 @@ def _models_in(use: FileUse, copy: _Copy) -> list[str]:
     ]
 
 
-def _is_copy(use: FileUse, copies: list[_Copy], file: Place) -> bool:
+def _is_copy(use: FileUse, copies: list[_Copy], file: SourcePlace) -> bool:
     """Whether it is a file that the code makes from an asset, or the folder of one."""
     paths = [each for each in use.paths.of(file) if not is_unknown(each)]
     destinations = [path for each in copies for path in each.destinations if not is_unknown(path)]
@@ -111,7 +111,7 @@ def _is_copy(use: FileUse, copies: list[_Copy], file: Place) -> bool:
     )
 
 
-def _is_changed_by(use: FileUse, file: Place, change: Change) -> bool:
+def _is_changed_by(use: FileUse, file: SourcePlace, change: Change) -> bool:
     """By where the two values come from, which serves for a file whose path is unknown."""
     ends = {each.node for operand in use.paths.operands(change) for each in use.flow.ends(operand)}
     return any(each.node in ends for each in use.flow.ends(file))

@@ -56,7 +56,7 @@ class Run:
     thresholds: set[float] = field(default_factory=set)
 
 
-class Runner:
+class MarginRunner:
     def __init__(self, program: ExportedProgram, nodes: Sequence[Any]) -> None:
         self._module, self._nodes = program.graph_module, nodes
         held: dict[Any, Any] = {**program.constants, **program.state_dict}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pyjvm_torch.migration.coverage.margins import Run, Runner, Side, State
+from pyjvm_torch.migration.coverage.margins import MarginRunner, Run, Side, State
 from pyjvm_torch.migration.sizes import BoundedAxis
 from pyjvm_torch.torch_internals.sizes import resized_inputs
 
@@ -32,7 +32,7 @@ class Found(NamedTuple):
 
 
 class Search:
-    def __init__(self, runner: Runner, axes: Sequence[BoundedAxis], *, has_state: bool) -> None:
+    def __init__(self, runner: MarginRunner, axes: Sequence[BoundedAxis], *, has_state: bool) -> None:
         self._runner, self._axes, self._has_state = runner, axes, has_state
         self._state: State = runner.first_state
         self._taken: set[Side] = set()

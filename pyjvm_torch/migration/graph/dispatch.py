@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from pyjvm_torch.migration.memory import Memory, is_row_major, key_of, tensors_in
 from pyjvm_torch.migration.operators import containers, indexing, quantized, queries, scalars, tensors
 from pyjvm_torch.migration.operators.rules import RULES, UNMATCHED_RESULTS
-from pyjvm_torch.migration.operators.schemas import Operator
+from pyjvm_torch.migration.operators.schemas import ScriptOperator
 from pyjvm_torch.migration.refusal import NeedsValue, Unconvertible, first_sentence
 from pyjvm_torch.migration.sizes import SymbolicSizes
 from pyjvm_torch.migration.values import (
@@ -31,7 +31,7 @@ _LARGEST_NEW_CONSTANT = 1 << 20
 _OTHER_FORMATS = (torch.channels_last, torch.channels_last_3d)
 _SORTS = ("sort", "argsort")
 _OF_LAYOUT = ("stride", "as_strided", "as_strided_")
-_operator = functools.cache(Operator)
+_operator = functools.cache(ScriptOperator)
 
 
 def apply(node: Any, arguments: list[Any], memory: Memory, sizes: SymbolicSizes) -> Any:
@@ -75,7 +75,7 @@ def refusal_for(error: Exception) -> Unconvertible:
     return Unconvertible(f"is refused by torch.export ({first_sentence(error)})")
 
 
-def _compute(operator: Operator, arguments: list[Any]) -> Any:
+def _compute(operator: ScriptOperator, arguments: list[Any]) -> Any:
     with computing_now():
         # torch's own sort may reorder equal values.
         run = functools.partial(tensors.apply, operator) if operator.name in _SORTS else operator
@@ -86,7 +86,7 @@ def _compute(operator: Operator, arguments: list[Any]) -> Any:
     return from_script(result)
 
 
-def _record(operator: Operator, arguments: list[Any], memory: Memory, origin: Hashable) -> Any:
+def _record(operator: ScriptOperator, arguments: list[Any], memory: Memory, origin: Hashable) -> Any:
     if quantized.applies(operator, arguments):
         return quantized.apply(operator, arguments, memory)
     arguments = pytree.tree_map(
@@ -113,7 +113,7 @@ def _record(operator: Operator, arguments: list[Any], memory: Memory, origin: Ha
 
 
 def _placed(
-    operator: Operator, arguments: list[Any], memory: Memory, origin: Hashable, result: torch.Tensor
+    operator: ScriptOperator, arguments: list[Any], memory: Memory, origin: Hashable, result: torch.Tensor
 ) -> torch.Tensor:
     """The result, sharing memory with the arguments as the operator's schema says."""
     given = tensors_in(arguments)

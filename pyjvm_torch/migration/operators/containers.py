@@ -9,13 +9,13 @@ from typing import Any
 
 from pyjvm_torch.migration.memory import Memory
 from pyjvm_torch.migration.operators import indexing, scalars
-from pyjvm_torch.migration.operators.schemas import Operator
+from pyjvm_torch.migration.operators.schemas import ScriptOperator
 from pyjvm_torch.migration.refusal import NeedsValue
 from pyjvm_torch.migration.sizes import SymbolicSizes
 from pyjvm_torch.migration.values import Number, RunTimeText, is_known, is_scalar, scalar_tensor
 
 
-def rule_for(operator: Operator, arguments: list[Any]) -> Callable[..., Any] | None:
+def rule_for(operator: ScriptOperator, arguments: list[Any]) -> Callable[..., Any] | None:
     """A function of the sizes, the memory and the arguments, if this operator works on a container."""
     name = operator.name
     if name == "dict":

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from pyjvm_torch.migration.memory import Memory, Part
-from pyjvm_torch.migration.operators.schemas import Operator
+from pyjvm_torch.migration.operators.schemas import ScriptOperator
 from pyjvm_torch.migration.refusal import NeedsValue
 from pyjvm_torch.migration.values import Number, is_known, is_scalar, kind_of, scalar_tensor
 
 
-def apply(operator: Operator, arguments: list[Any], memory: Memory) -> Any:
+def apply(operator: ScriptOperator, arguments: list[Any], memory: Memory) -> Any:
     """NotImplemented unless the operator takes a view at such an index."""
     match operator.name, arguments:
         case "select", [tensor, int(dimension), Number() as index]:

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from pyjvm_torch.migration.memory import Memory, tensors_in
 from pyjvm_torch.migration.operators import int8, tensors
 from pyjvm_torch.migration.operators.rules import RULES
-from pyjvm_torch.migration.operators.schemas import DTYPES, Operator
+from pyjvm_torch.migration.operators.schemas import DTYPES, ScriptOperator
 from pyjvm_torch.migration.refusal import NeedsValue, Unconvertible
 from pyjvm_torch.migration.values import Packed, Quantized, computing_now, is_constant_tensor, is_known
 from pyjvm_torch.torch_internals import pytree
@@ -23,7 +23,7 @@ _OFFSETS = {torch.quint8: 128, torch.qint8: 0}
 _UNCHANGING = ("contiguous", "dropout", "dropout_", "feature_dropout", "detach")
 
 
-def applies(operator: Operator, arguments: list[Any]) -> bool:
+def applies(operator: ScriptOperator, arguments: list[Any]) -> bool:
     if operator.name.endswith("_cell_dynamic"):
         return False
     return (
@@ -33,7 +33,7 @@ def applies(operator: Operator, arguments: list[Any]) -> bool:
     )
 
 
-def apply(operator: Operator, arguments: list[Any], memory: Memory) -> Any:
+def apply(operator: ScriptOperator, arguments: list[Any], memory: Memory) -> Any:
     name, first = operator.name, arguments[0]
     if name in _UNCHANGING:
         return first
@@ -105,7 +105,7 @@ def _quantize_like(result: Any, example: Any) -> Any:
     return _quantize(result, *parameters)
 
 
-def _example_result(operator: Operator, arguments: list[Any]) -> Any:
+def _example_result(operator: ScriptOperator, arguments: list[Any]) -> Any:
     """The old operator's result for zeros, which shows the scale and zero point that it chooses."""
 
     def example(value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from pyjvm_torch.migration.operators import scalars
-from pyjvm_torch.migration.operators.schemas import Operator
+from pyjvm_torch.migration.operators.schemas import ScriptOperator
 from pyjvm_torch.migration.refusal import NeedsValue
 from pyjvm_torch.migration.sizes import SymbolicSizes
 from pyjvm_torch.migration.values import (
@@ -57,7 +57,7 @@ _OF_TYPE = (
 )
 
 
-def apply(operator: Operator, arguments: list[Any], sizes: SymbolicSizes) -> Any:
+def apply(operator: ScriptOperator, arguments: list[Any], sizes: SymbolicSizes) -> Any:
     """NotImplemented if the operator is no such query."""
     name, subject = operator.name, next(iter(arguments), None)
     if name == "NumToTensor" and isinstance(subject, SYMBOLIC):
@@ -84,7 +84,7 @@ def apply(operator: Operator, arguments: list[Any], sizes: SymbolicSizes) -> Any
     return NotImplemented
 
 
-def without_needless_values(operator: Operator, arguments: list[Any]) -> list[Any]:
+def without_needless_values(operator: ScriptOperator, arguments: list[Any]) -> list[Any]:
     """Where only a tensor's dtype counts, a constant takes its place. The result may then be one too."""
     if operator.name.startswith("new_"):
         position = 0

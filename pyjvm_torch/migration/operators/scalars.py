@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from pyjvm_torch.migration.operators.schemas import DTYPES, Operator
+from pyjvm_torch.migration.operators.schemas import DTYPES, ScriptOperator
 from pyjvm_torch.migration.sizes import SymbolicSizes
 from pyjvm_torch.migration.values import (
     DTYPE_OF_KIND,
@@ -48,7 +48,7 @@ _ON_TENSORS: dict[str, Callable[..., torch.Tensor]] = {
 }
 
 
-def apply(operator: Operator, arguments: list[Any], sizes: SymbolicSizes) -> Any:
+def apply(operator: ScriptOperator, arguments: list[Any], sizes: SymbolicSizes) -> Any:
     """NotImplemented if this is no arithmetic on numbers."""
     if any(isinstance(argument, SizeTensor) for argument in arguments):
         return _on_size_tensors(operator, arguments, sizes)
@@ -77,7 +77,7 @@ def negated(flag: Any) -> Any:
     return Number(flag.tensor.logical_not()) if isinstance(flag, Number) else not flag
 
 
-def _on_size_tensors(operator: Operator, arguments: list[Any], sizes: SymbolicSizes) -> Any:
+def _on_size_tensors(operator: ScriptOperator, arguments: list[Any], sizes: SymbolicSizes) -> Any:
     """A trace goes on with the result of an operator, so those that work in place need no care."""
     name = operator.name.rstrip("_")
     named = {key: _unwrapped(value) for key, value in operator.named(arguments).items()}

@@ -33,7 +33,7 @@ _TEXT: dict[str, Callable[..., str]] = {
 _SWITCHES_FOR_RANDOMNESS = ("train", "training", "dropout_p")
 
 
-class Operator:
+class ScriptOperator:
     def __init__(self, schema: str) -> None:
         self.schema = parsed = parse_schema(schema)
         self.namespace, self.name = parsed.name.split("::")

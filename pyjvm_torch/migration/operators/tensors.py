@@ -16,7 +16,7 @@ from pyjvm_torch.migration.operators import (  # noqa: F401
     spectral,
 )
 from pyjvm_torch.migration.operators.rules import RULES
-from pyjvm_torch.migration.operators.schemas import Operator
+from pyjvm_torch.migration.operators.schemas import ScriptOperator
 from pyjvm_torch.migration.refusal import NeedsValue, Unconvertible
 from pyjvm_torch.migration.values import Number, cast, kind_of, scalar_tensor
 from pyjvm_torch.torch_internals import pytree
@@ -25,7 +25,7 @@ _EXAMPLES = {"bool": True, "int": 1, "float": 1.0}
 _DEFAULT_DTYPES = {"bool": torch.bool, "int": torch.int64, "float": torch.float32}
 
 
-def apply(operator: Operator, arguments: list[Any]) -> Any:
+def apply(operator: ScriptOperator, arguments: list[Any]) -> Any:
     if operator.name in ("tensor", "as_tensor", "NumToTensor") and not isinstance(arguments[0], torch.Tensor):
         return _new_tensor(operator, arguments)
     if any(isinstance(leaf, Number) for leaf in pytree.tree_leaves(arguments, is_leaf=_is_number)):
@@ -57,14 +57,14 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Number)
 
 
-def _new_tensor(operator: Operator, arguments: list[Any]) -> torch.Tensor:
+def _new_tensor(operator: ScriptOperator, arguments: list[Any]) -> torch.Tensor:
     dtype = operator.named(operator.decoded(arguments)).get("dtype")
     if dtype is None and operator.name != "NumToTensor":
         dtype = _DEFAULT_DTYPES[kind_of(pytree.tree_leaves(arguments[0], is_leaf=_is_number)[0])]
     return from_numbers(arguments[0], dtype).clone()
 
 
-def _with_numbers(operator: Operator, arguments: list[Any]) -> Any:
+def _with_numbers(operator: ScriptOperator, arguments: list[Any]) -> Any:
     """Use the overload that takes tensors where this one takes the numbers."""
     named = operator.named(operator.decoded(arguments))
     if isinstance(fill := named.get("fill_value"), Number):
@@ -77,7 +77,7 @@ def _with_numbers(operator: Operator, arguments: list[Any]) -> Any:
     if operator.name == "rsub" and subject is not None and named["alpha"] == 1:
         return _operand(named["other"], subject) - subject
     for other in map(operator.packet.__getattr__, operator.packet.overloads()):
-        candidate = Operator(str(other._schema))
+        candidate = ScriptOperator(str(other._schema))
         if subject is not None and _takes_as_tensors(candidate, operator, arguments):
             subject = named.get("self") if isinstance(named.get("self"), torch.Tensor) else subject
             converted = [
@@ -88,7 +88,7 @@ def _with_numbers(operator: Operator, arguments: list[Any]) -> Any:
     raise NeedsValue("needs a number that is known only when the model runs")
 
 
-def _takes_as_tensors(candidate: Operator, operator: Operator, arguments: list[Any]) -> bool:
+def _takes_as_tensors(candidate: ScriptOperator, operator: ScriptOperator, arguments: list[Any]) -> bool:
     return candidate.writes == operator.writes and all(
         (old in ("number", "float") and new == "Tensor")
         or (old == new and not any(map(_is_number, pytree.tree_leaves(argument, is_leaf=_is_number))))

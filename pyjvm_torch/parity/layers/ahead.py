@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
-from pyjvm_torch.parity.layers.places import Program
+from pyjvm_torch.parity.layers.places import LocatedMethod
 from pyjvm_torch.parity.layers.recording import Operand, Recorder, Step
 
 
 class RunAhead:
     """A call on a thread of its own, which runs only while its owner waits in ``next_step``."""
 
-    def __init__(self, program: Program, inputs: Sequence[Any]) -> None:
+    def __init__(self, program: LocatedMethod, inputs: Sequence[Any]) -> None:
         self._recorder = Recorder(program, inputs, after=self._hand_over)
         self.inputs = self._recorder.inputs
         self._steps: SimpleQueue[Step | None] = SimpleQueue()

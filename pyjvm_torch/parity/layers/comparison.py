@@ -17,7 +17,7 @@ from pyjvm_torch.parity.layers import difference
 from pyjvm_torch.parity.layers.ahead import RunAhead
 from pyjvm_torch.parity.layers.matching import Matcher, paired, result_error
 from pyjvm_torch.parity.layers.noise import rounding_of
-from pyjvm_torch.parity.layers.places import Place, Program, program_of
+from pyjvm_torch.parity.layers.places import LayerPlace, LocatedMethod, program_of
 from pyjvm_torch.parity.layers.recording import Operand, Recorder, Step, upstream
 from pyjvm_torch.parity.layers.report import CAUSES, Cause, Drift, Layer
 from pyjvm_torch.parity.layers.saved import SavedModule
@@ -67,7 +67,7 @@ class _Call:
         self._possible: dict[Step, list[_Finding]] = {}
         self._failure: BaseException | None = None
 
-    def compare(self, reference: Program, other: Program, inputs: Sequence[Any]) -> Drift:
+    def compare(self, reference: LocatedMethod, other: LocatedMethod, inputs: Sequence[Any]) -> Drift:
         with RunAhead(reference, inputs) as ahead:
             self._matcher = Matcher(ahead)
             recorder = Recorder(other, inputs, before=self._before, after=self._after)
@@ -222,7 +222,7 @@ def _weighted_behind(results: list[Operand]) -> list[Step]:
 
 
 def _name(step: Step) -> str:
-    place: Place = step.twin.place if step.twin and not step.place.path else step.place
+    place: LayerPlace = step.twin.place if step.twin and not step.place.path else step.place
     operator = step.operator.name if step.operator else "input"
     if not place.path:
         return f"{operator} #{step.position}"

@@ -29,7 +29,7 @@ _LIBRARY.impl("at", lambda place: None, "CompositeExplicitAutograd")
 MARKER = torch.ops.pyjvm_torch.at.default
 
 
-class Place(NamedTuple):
+class LayerPlace(NamedTuple):
     # The module's path, which is empty for the top module and in a frozen one.
     path: str = ""
     is_leaf: bool = False
@@ -37,14 +37,14 @@ class Place(NamedTuple):
     source: Callable[[], str | None] = lambda: None
 
 
-class Program(Protocol):
+class LocatedMethod(Protocol):
     def run(self, inputs: Sequence[Any]) -> Any: ...
 
-    def place(self, marker: int | None) -> Place:
+    def place(self, marker: int | None) -> LayerPlace:
         """Where the running operator is. ``marker`` is the argument of the last ``MARKER`` that ran."""
 
 
-def program_of(module: nn.Module | SavedModule, method: str) -> Program:
+def program_of(module: nn.Module | SavedModule, method: str) -> LocatedMethod:
     if isinstance(module, ScriptModule):
         return _Scripted(SavedModule(module, {}), method)
     return _Scripted(module, method) if isinstance(module, SavedModule) else _Eager(module, method)
@@ -58,7 +58,7 @@ class _Eager:
     def run(self, inputs: Sequence[Any]) -> Any:
         return self._method(*inputs)
 
-    def place(self, marker: int | None) -> Place:
+    def place(self, marker: int | None) -> LayerPlace:
         lines, found = [], None
         frame: FrameType | None = sys._getframe()
         while frame and frame.f_code is not _Eager.run.__code__:
@@ -68,7 +68,7 @@ class _Eager:
                 lines.append(Line(frame.f_code.co_filename, frame.f_lineno))
             frame = frame.f_back
         path, is_leaf = found or ("", False)
-        return Place(path, is_leaf, functools.partial(_described, lines))
+        return LayerPlace(path, is_leaf, functools.partial(_described, lines))
 
 
 class _Scripted:
@@ -80,7 +80,7 @@ class _Scripted:
         compiled = module._c._get_method(method)
         self._parameters = compiled.schema.arguments[1:]
         self._graph = compiled.graph.copy()
-        self._places: list[Place] = []
+        self._places: list[LayerPlace] = []
         self._modules = {next(self._graph.inputs()).unique(): ("", module._c)}
         self._leaves = {path for path, part in module.named_modules() if not list(part.children())}
         self._nodes: list[GraphNode] = []
@@ -92,7 +92,7 @@ class _Scripted:
                 path.rsplit(".", depth)[0] for path in paths for depth in range(1, path.count(".") + 1)
             }
             self._places = [
-                Place(path, path not in parents, each.source)
+                LayerPlace(path, path not in parents, each.source)
                 for path, each in zip(paths, self._places, strict=True)
             ]
         # Inlining puts the insertion point back, and aborts the process if that was a call.
@@ -109,8 +109,8 @@ class _Scripted:
         with optimized_execution(False):
             return self._function(self._module, *inputs, *defaults)
 
-    def place(self, marker: int | None) -> Place:
-        return Place() if marker is None else self._places[marker]
+    def place(self, marker: int | None) -> LayerPlace:
+        return LayerPlace() if marker is None else self._places[marker]
 
     def _mark(self, nodes: Iterable[Any], path: str, callers: tuple[str, ...]) -> None:
         for node in list(nodes):
@@ -124,7 +124,7 @@ class _Scripted:
                 self._graph.setInsertPoint(node)
                 number = self._graph.insertConstant(len(self._places))
                 self._graph.insertNode(self._graph.create("pyjvm_torch::at", [number], 0))
-                self._places.append(Place(path, path in self._leaves, source))
+                self._places.append(LayerPlace(path, path in self._leaves, source))
                 self._note_guard(node, kind_in_file(node))
             else:
                 for block in node.blocks():

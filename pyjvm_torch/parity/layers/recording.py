@@ -18,7 +18,7 @@ from pyjvm_torch.parity.layers.operators import (
     tensors,
     whole_operators,
 )
-from pyjvm_torch.parity.layers.places import MARKER, Place, Program
+from pyjvm_torch.parity.layers.places import MARKER, LayerPlace, LocatedMethod
 from pyjvm_torch.values.nested import copied, tensors_in
 
 
@@ -57,7 +57,7 @@ class Step:
 
     index: int
     operator: Operator | None = None
-    place: Place = field(default_factory=Place)
+    place: LayerPlace = field(default_factory=LayerPlace)
     # How many times this operator has run, this time included.
     position: int = 0
     depends_on_inputs: bool = True
@@ -98,7 +98,7 @@ class Recorder(OperatorMode):
 
     def __init__(
         self,
-        program: Program,
+        program: LocatedMethod,
         inputs: Sequence[Any],
         *,
         before: Callable[[Step], None] = lambda step: None,

@@ -15,20 +15,20 @@ from pyjvm_torch import jvm
 from pyjvm_torch.plugin import warmup
 from pyjvm_torch.plugin.watch.accesses import Accesses
 from pyjvm_torch.plugin.watch.imports import Imports
-from pyjvm_torch.plugin.watch.messages import Report, Setup, WarmUp
+from pyjvm_torch.plugin.watch.messages import RunReport, Setup, WarmUp
 from pyjvm_torch.plugin.watch.stamps import stamp_of
 
 _CLOCK_TICK_SECONDS = 0.01
 _OTHER_SETUP = "the project now sets other environment variables or JVM options"
 
 
-class Hooks:
+class WatchHooks:
     def __init__(self, plan: WarmUp | None, imports: Imports, verdict_file: Path) -> None:
         self._verdict_file = verdict_file
         self._imports = imports
         self._accesses = Accesses()
         self._plan = plan
-        self._report = Report()
+        self._report = RunReport()
         self._environment = dict(os.environ)
         self._earlier_jvm_calls = len(jvm.configure_calls())
         self._jvm_was_running = jvm.is_running()
@@ -97,7 +97,7 @@ class Hooks:
         calls = jvm.configure_calls()[self._earlier_jvm_calls :] if self._jvm_was_running else []
         return Setup(changed, calls)
 
-    def finish(self) -> Report:
+    def finish(self) -> RunReport:
         setup = self._current_setup()
         if self._setup:
             setup = dataclasses.replace(self._setup, jvm=setup.jvm)

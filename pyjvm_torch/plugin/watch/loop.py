@@ -11,8 +11,8 @@ from typing import NoReturn
 from pyjvm_torch import platforms
 from pyjvm_torch.findings import listing
 from pyjvm_torch.plugin.watch.changes import Changes
-from pyjvm_torch.plugin.watch.messages import Report, Setup, WarmUp
-from pyjvm_torch.plugin.watch.outputs import SOURCE_SUFFIXES, Outputs
+from pyjvm_torch.plugin.watch.messages import RunReport, Setup, WarmUp
+from pyjvm_torch.plugin.watch.outputs import SOURCE_SUFFIXES, RunOutputs
 from pyjvm_torch.plugin.watch.process import Spare
 from pyjvm_torch.terminal import printable
 
@@ -28,7 +28,7 @@ class _Loop:
         self._scratch = scratch
         self._changes = Changes(Path.cwd())
         self._plan: WarmUp | None = None
-        self._outputs = Outputs()
+        self._outputs = RunOutputs()
         self._spare = Spare(None, scratch)
 
     def run(self) -> NoReturn:
@@ -61,7 +61,7 @@ class _Loop:
                 return changed
         if not (report := spare.report()):
             _say(f"pytest ended with status {spare.status}, and gave no verdict")
-            return self._outputs.leave_out(changed, Report(), present)
+            return self._outputs.leave_out(changed, RunReport(), present)
         self._learn(report)
         roots = [*report.watched, *report.inputs]
         missed = self._changes.watch(roots, report.named | report.read, report.listed, started)
@@ -74,7 +74,7 @@ class _Loop:
             return self._run_tests()
         return changed
 
-    def _learn(self, report: Report) -> None:
+    def _learn(self, report: RunReport) -> None:
         if report.warm_up:
             # A cold process cannot tell the project's set-up from what libraries do as they are imported.
             known = self._plan.setup if self._plan else Setup()

@@ -45,7 +45,7 @@ class WarmUp:
 
 
 @dataclass
-class Report:
+class RunReport:
     warm_up: WarmUp | None = None
     # The folders to watch: those of pytest and the project's modules, and those that our settings name.
     watched: list[Path] = field(default_factory=list)

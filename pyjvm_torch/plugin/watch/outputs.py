@@ -7,14 +7,14 @@ from pathlib import Path
 
 from pyjvm_torch import files
 from pyjvm_torch.findings import listing
-from pyjvm_torch.plugin.watch.messages import Report
+from pyjvm_torch.plugin.watch.messages import RunReport
 from pyjvm_torch.plugin.watch.stamps import stamp_of
 from pyjvm_torch.terminal import printable
 
 SOURCE_SUFFIXES = {".py", ".java", ".kt", ".kts", ".gradle", ".ini", ".toml", ".cfg", ".properties"}
 
 
-class Outputs:
+class RunOutputs:
     """A run reports what its Python wrote. What Java or another process writes is known by its recurring."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class Outputs:
         self._left_by_runs -= saved
         return saved
 
-    def leave_out(self, changed: set[Path], report: Report, present: Set[Path]) -> set[Path]:
+    def leave_out(self, changed: set[Path], report: RunReport, present: Set[Path]) -> set[Path]:
         """At the end of a run, at whose start the files and folders ``present`` were there."""
         during, self._during_this_run = self._during_this_run, set()
         came_and_went = {path for path in during - present if not path.exists()}
@@ -77,7 +77,7 @@ class Outputs:
             self._announced |= news
 
 
-def _suspects(changed: set[Path], report: Report, present: Set[Path]) -> dict[Path, Path]:
+def _suspects(changed: set[Path], report: RunReport, present: Set[Path]) -> dict[Path, Path]:
     """The files that may be outputs. A new one has a pattern, since its name may be another at each run."""
     # A setting that names the whole project says nothing of one file in it.
     inputs = [folder for folder in report.inputs if not Path.cwd().is_relative_to(folder)]

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pyjvm_torch import files, platforms
-from pyjvm_torch.plugin.watch.messages import Report, Signals, WarmUp
+from pyjvm_torch.plugin.watch.messages import RunReport, Signals, WarmUp
 
 _SECONDS_TO_CLEAN_UP = 2
 
@@ -51,7 +51,7 @@ class Spare:
         """When pytest began to print its summary, by the clock that files are stamped with."""
         return self._signals.verdict.stat().st_mtime_ns if self._signals.verdict.exists() else None
 
-    def report(self) -> Report | None:
+    def report(self) -> RunReport | None:
         """None if the process crashed."""
         self.stop()
         return pickle.loads(self._signals.report.read_bytes()) if self._signals.report.exists() else None

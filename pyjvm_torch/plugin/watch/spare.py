@@ -15,7 +15,7 @@ import pytest
 
 from pyjvm_torch import jvm, platforms
 from pyjvm_torch.plugin import warmup
-from pyjvm_torch.plugin.watch.hooks import Hooks
+from pyjvm_torch.plugin.watch.hooks import WatchHooks
 from pyjvm_torch.plugin.watch.imports import Imports
 from pyjvm_torch.plugin.watch.messages import Signals, WarmUp
 
@@ -38,7 +38,7 @@ def _serve(signals: Signals) -> None:
     # A file that was made since an import would otherwise not be seen.
     importlib.invalidate_caches()
     sys.argv[:] = ["pytest", *arguments]
-    hooks = Hooks(plan, imports, signals.verdict)
+    hooks = WatchHooks(plan, imports, signals.verdict)
     pytest.main(arguments, plugins=[hooks])
     signals.report.write_bytes(pickle.dumps(hooks.finish()))
 

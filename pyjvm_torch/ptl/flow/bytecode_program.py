@@ -10,7 +10,7 @@ from pyjvm_torch.ptl.flow import argument_counts, channels, operators, result_dt
 from pyjvm_torch.ptl.flow.program import UNKNOWN, Device, Site, known
 from pyjvm_torch.ptl.flow.result_dtypes import Unreceivable
 from pyjvm_torch.ptl.read import pickles
-from pyjvm_torch.ptl.read.bytecode import Operator
+from pyjvm_torch.ptl.read.bytecode import BytecodeOperator
 from pyjvm_torch.ptl.read.model import Model
 
 RAISE = "prim::RaiseException"
@@ -60,7 +60,7 @@ class _Attributes:
         return not (self._assigned_names and isinstance(name, str)) or name in self._assigned_names
 
     def get(self, owner: Any, slot: int) -> Any:
-        if not (isinstance(owner, pickles.Call) and isinstance(owner.state, pickles.Dict)):
+        if not (isinstance(owner, pickles.PickledCall) and isinstance(owner.state, pickles.Dict)):
             return UNKNOWN
         items = owner.state.keys_and_values
         rebuilt = f"{owner.function}.__setstate__" in self._names
@@ -88,7 +88,9 @@ class _Walk:
         self._passes_all = not model.records_counts
         if self._passes_all:
             counts = argument_counts.infer(function)
-            self._operators = [Operator(each.name, count) for each, count in zip(function.operators, counts)]
+            self._operators = [
+                BytecodeOperator(each.name, count) for each, count in zip(function.operators, counts)
+            ]
         self._stack: list[Any] = []
         # The first instruction stores the arguments, from register 1 on. __setstate__ gets an empty object.
         own_state = self.method not in (None, "__setstate__")
@@ -148,7 +150,7 @@ class _Walk:
             self._move_values(opcode, x, n)
             yield position + 1
 
-    def _call(self, position: int, operator: Operator, variadic_count: int | None) -> None:
+    def _call(self, position: int, operator: BytecodeOperator, variadic_count: int | None) -> None:
         count = variadic_count if variadic_count is not None else operator.argument_count
         overload = operators.newest(operator.name)
         if count is None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pyjvm_torch.ptl.flow import operators
 from pyjvm_torch.ptl.flow.program import Site
-from pyjvm_torch.ptl.read.pickles import Call
+from pyjvm_torch.ptl.read.pickles import PickledCall
 
 _CONVOLUTION = "prepacked::conv2d_clamp_run"
 _ACTIVATIONS = ("relu", "relu6", "hardtanh", "hardswish", "hardsigmoid", "leaky_relu", "sigmoid", "silu")
@@ -59,7 +59,7 @@ def _is_sure_fit(image: Any = None, packed: Any = None, *_: Any) -> bool:
 
 
 def _layer(packed: Any) -> _Layer | None:
-    if not isinstance(packed, Call):
+    if not isinstance(packed, PickledCall):
         return None
     try:
         weight, _bias, _stride, padding, dilation, groups, *_ = packed.state

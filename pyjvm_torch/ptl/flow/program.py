@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from pyjvm_torch.ptl.read.pickles import Call
+from pyjvm_torch.ptl.read.pickles import PickledCall
 
 
 class Device(NamedTuple):
@@ -27,9 +27,9 @@ def known(value: Any) -> Any:
     """A pickled value if it cannot change while the model runs, else UNKNOWN."""
     if value is None or isinstance(value, (int, float, str)):
         return value
-    if isinstance(value, Call) and value.function == "torch.device" and value.args:
+    if isinstance(value, PickledCall) and value.function == "torch.device" and value.args:
         return Device(value.args[0]) if isinstance(value.args[0], str) else UNKNOWN
-    return value if isinstance(value, Call) and value.is_object else UNKNOWN
+    return value if isinstance(value, PickledCall) and value.is_object else UNKNOWN
 
 
 @dataclass(eq=False)
@@ -50,7 +50,7 @@ class Site:
     passes_all: bool = False
 
 
-class Program(Protocol):
+class FlowProgram(Protocol):
     @property
     def sites(self) -> list[Site]:
         """Every call that may run."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from pyjvm_torch.findings import past_limit
 from pyjvm_torch.ptl.flow.program import UNKNOWN, Device, Site, Typed, known
-from pyjvm_torch.ptl.read.pickles import Call
-from pyjvm_torch.ptl.read.source import OPERATOR_CALL, STRING, Definition, Source, arguments
+from pyjvm_torch.ptl.read.pickles import PickledCall
+from pyjvm_torch.ptl.read.source import OPERATOR_CALL, STRING, Definition, ScriptSource, arguments
 
 MAX_NESTING = 200
 
@@ -31,7 +31,7 @@ _SELF = re.compile(r"\s*def \w+\((\w+):")
 
 
 class SourceProgram:
-    def __init__(self, source: Source, state: Call, objects: list[Call]) -> None:
+    def __init__(self, source: ScriptSource, state: PickledCall, objects: list[PickledCall]) -> None:
         self._source = source
         self._certain: dict[tuple[str, int], str] = {}
         self._visited: set[tuple[str, int]] = set()
@@ -49,7 +49,7 @@ class SourceProgram:
     def unavoidable(self, sites: Collection[Site]) -> bool:
         return any(site.method is not None for site in sites)
 
-    def _mark_certain(self, entry: Definition, module: Call, method: str) -> None:
+    def _mark_certain(self, entry: Definition, module: PickledCall, method: str) -> None:
         """Mark the statements that no branch or loop encloses, here and in what they call."""
         pending: list[tuple[Definition, Any]] = [(entry, module)]
         while pending:
@@ -64,14 +64,16 @@ class SourceProgram:
                 self._certain[definition.record, definition.start + statement.start()] = method
                 if alias := _ALIAS.match(statement[1]):
                     parent = names.get(alias[2] or alias[4])
-                    attributes = parent.attributes if isinstance(parent, Call) else {}
+                    attributes = parent.attributes if isinstance(parent, PickledCall) else {}
                     names[alias[1]] = alias[6] or known(attributes.get(alias[3] or alias[5]))
                 pending += self._callees(statement[1], names)
 
     def _callees(self, statement: str, names: dict[str, Any]) -> Iterator[tuple[Definition, Any]]:
         for receiver, method, function in _CALLEE.findall(re.sub(STRING, "", statement)):
             callee = names.get(receiver or function, function)
-            if isinstance(callee, Call) and (definition := self._source.methods(callee.function).get(method)):
+            if isinstance(callee, PickledCall) and (
+                definition := self._source.methods(callee.function).get(method)
+            ):
                 yield definition, callee
             elif (
                 isinstance(callee, str)

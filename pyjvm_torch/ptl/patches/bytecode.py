@@ -188,7 +188,7 @@ class _Function:
 
     def load(self, value: Any) -> Instruction:
         if isinstance(value, list):
-            value = pickles.Call("torch.jit._pickle.build_intlist", (value,))
+            value = pickles.PickledCall("torch.jit._pickle.build_intlist", (value,))
         return "LOADC", self.add("constants", [value]), 0
 
     def registers(self, count: int) -> int:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Mapping
 
 from pyjvm_torch.ptl.flow.program import Site
-from pyjvm_torch.ptl.read.source import Source
+from pyjvm_torch.ptl.read.source import ScriptSource
 
 _INDENT = re.compile(" *")
 
 
-def throwing_at(source: Source, texts: Mapping[Site, str]) -> dict[str, bytes]:
+def throwing_at(source: ScriptSource, texts: Mapping[Site, str]) -> dict[str, bytes]:
     """New records, which raise each text just before the statement that holds its site."""
     changed = {}
     for record in {site.unit for site in texts}:

@@ -14,14 +14,14 @@ _UNRECORDED_VERSION = 3
 Instruction = tuple[str, int, int]
 
 
-class Operator(NamedTuple):
+class BytecodeOperator(NamedTuple):
     # With its overload, such as "aten::add.Tensor".
     name: str
     # How many arguments the calls pass; None if it varies or was not recorded.
     argument_count: int | None = None
 
     @classmethod
-    def of(cls, name: str, overload: str, count: int = -1) -> Operator:
+    def of(cls, name: str, overload: str, count: int = -1) -> BytecodeOperator:
         return cls(f"{name}.{overload}" if overload else name, count if count >= 0 else None)
 
 
@@ -40,7 +40,7 @@ class Schema(NamedTuple):
 class Function:
     qualified_name: str
     instructions: list[Instruction]
-    operators: list[Operator]
+    operators: list[BytecodeOperator]
     constants: tuple[Any, ...]
     types: list[str]
     schema: Schema | None
@@ -89,7 +89,10 @@ def _function(entry: Any) -> Function:
     function = Function(
         entry[0],
         [_row(row, str, int, int) for row in _tuple(code[0])],
-        [Operator.of(*_row(row, *(str, str, int)[: max(2, len(_tuple(row)))])) for row in _tuple(code[1])],
+        [
+            BytecodeOperator.of(*_row(row, *(str, str, int)[: max(2, len(_tuple(row)))]))
+            for row in _tuple(code[1])
+        ],
         _tuple(code[2]),
         [_row((annotation,), str)[0] for annotation in _tuple(code[3])],
         schema,

@@ -8,7 +8,7 @@ from typing import Any
 from pyjvm_torch.findings import malformed
 from pyjvm_torch.flat_tables import DAMAGE, Buffer, Table
 from pyjvm_torch.ptl.read import pickles, signatures
-from pyjvm_torch.ptl.read.bytecode import Argument, Function, Operator, Schema
+from pyjvm_torch.ptl.read.bytecode import Argument, BytecodeOperator, Function, Schema
 from pyjvm_torch.ptl.read.model import ExtraFiles, Model
 
 _OPCODES = dict(
@@ -49,7 +49,7 @@ def _read(content: bytes) -> Model:
         values.append(_value(buffer, value, values, classes))
     functions = [value for value in values if isinstance(value, Function)]
     state = values[module.number(3)]
-    if not isinstance(state, pickles.Call):
+    if not isinstance(state, pickles.PickledCall):
         raise IndexError
     extra_files = {each.text(0): each.raw(1) for each in module.tables(1)}
     return Model(
@@ -64,7 +64,7 @@ def _read(content: bytes) -> Model:
         bytecode_version=module.number(0),
         devices=frozenset(),
         state=state,
-        objects=[value for value in values if isinstance(value, pickles.Call) and value.is_object],
+        objects=[value for value in values if isinstance(value, pickles.PickledCall) and value.is_object],
         functions=functions,
     )
 
@@ -78,9 +78,11 @@ def _value(buffer: Buffer, value: Table, earlier: list[Any], classes: list[tuple
         return None if kind == _NONE else []
     table = Table(buffer, value.target(1))
     if kind == _TENSOR:
-        return pickles.Call(f"torch._utils._rebuild_{'qtensor' if table.table(6) else 'tensor_v2'}", ())
+        return pickles.PickledCall(
+            f"torch._utils._rebuild_{'qtensor' if table.table(6) else 'tensor_v2'}", ()
+        )
     if kind in (_STRING, _DEVICE):
-        return table.text(0) if kind == _STRING else pickles.Call("torch.device", (table.text(0),))
+        return table.text(0) if kind == _STRING else pickles.PickledCall("torch.device", (table.text(0),))
     if kind == _FUNCTION:
         return _function(table, earlier)
     if kind == _OBJECT:
@@ -88,7 +90,7 @@ def _value(buffer: Buffer, value: Table, earlier: list[Any], classes: list[tuple
         items = [
             item for key, index in zip(attribute_names, table.indices(2)) for item in (key, earlier[index])
         ]
-        return pickles.Call(
+        return pickles.PickledCall(
             name, (), True, earlier[table.number(1)] if table.number(1) else pickles.Dict(items)
         )
     items = [earlier[index] for index in table.indices(0)]
@@ -105,7 +107,10 @@ def _function(table: Table, earlier: list[Any]) -> Function:
     function = Function(
         table.text(0),
         [(_OPCODES.get(code, "?"), x, n) for code, n, x in struct.iter_unpack("<bxHi", table.raw(1, 8))],
-        [Operator.of(each.text(0), each.text(1), each.number(2, "<i", -1)) for each in table.tables(2)],
+        [
+            BytecodeOperator.of(each.text(0), each.text(1), each.number(2, "<i", -1))
+            for each in table.tables(2)
+        ],
         tuple(earlier[index] for index in table.indices(3)),
         table.texts(4),
         Schema(arguments(schema, 0), arguments(schema, 1)) if schema else None,

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Literal
 
 from pyjvm_torch.ptl.read.archive import Archive
 from pyjvm_torch.ptl.read.bytecode import Function
-from pyjvm_torch.ptl.read.pickles import Call
+from pyjvm_torch.ptl.read.pickles import PickledCall
 from pyjvm_torch.ptl.read.script_types import ScriptType
-from pyjvm_torch.ptl.read.source import Source
+from pyjvm_torch.ptl.read.source import ScriptSource
 from pyjvm_torch.targets import Family
 
 CUSTOM_CLASSES = "__torch__.torch.classes."
@@ -85,8 +85,8 @@ class Model:
     # The devices that its tensors were saved on.
     devices: frozenset[str]
     # The rest is for this package's own rules.
-    state: Call = field(repr=False)
-    objects: list[Call] = field(repr=False)
+    state: PickledCall = field(repr=False)
+    objects: list[PickledCall] = field(repr=False)
     functions: list[Function] = field(repr=False)
     # Of its attributes and constants: the types of the lists and dicts, and the Enum classes.
     annotations: frozenset[str] = field(default=frozenset(), repr=False)
@@ -96,7 +96,7 @@ class Model:
     # All of bytecode.pkl.
     bytecode: tuple[Any, ...] = field(default=(), repr=False)
     archive: Archive | None = field(default=None, repr=False)
-    source: Source | None = field(default=None, repr=False)
+    source: ScriptSource | None = field(default=None, repr=False)
 
     def without_file(self) -> Model:
         """A copy that does not keep the file's bytes in memory, and so has no records or source."""
@@ -140,7 +140,7 @@ class Model:
             method = name.removeprefix("get_all_bundled_inputs_for_")
             if method != name:
                 inputs = self.state.attributes.get(f"_bundled_inputs_deflated_{method}")
-                inputs = inputs.args[0] if isinstance(inputs, Call) and inputs.args else inputs
+                inputs = inputs.args[0] if isinstance(inputs, PickledCall) and inputs.args else inputs
                 counts[method] = len(inputs) if isinstance(inputs, list) and inputs else None
         return counts or ({"forward": None} if "get_all_bundled_inputs" in self.methods else {})
 

@@ -27,7 +27,7 @@ class Global:
 
 
 @dataclass(eq=False)
-class Call:
+class PickledCall:
     """``function(*args)``: a tensor, a device, a typed list; or with ``is_object``, an instance."""
 
     function: str
@@ -57,7 +57,7 @@ class Dict:
 @dataclass
 class Pickle:
     value: Any = None
-    objects: list[Call] = field(default_factory=list)
+    objects: list[PickledCall] = field(default_factory=list)
     storages: list[Storage] = field(default_factory=list)
     # The annotations that its lists and dicts carry, and the classes of its Enum values.
     annotations: set[str] = field(default_factory=set)
@@ -164,7 +164,7 @@ class _Reader:
             self._push(self._call(function.name, args, opcode == pickle.NEWOBJ), items)
         elif opcode == pickle.BUILD:
             instance, state = self._pop(2)
-            self._require(isinstance(instance, Call))
+            self._require(isinstance(instance, PickledCall))
             instance.state = state
             self._push(instance, [state])
         elif opcode == pickle.BINPERSID:
@@ -185,13 +185,13 @@ class _Reader:
             return at + 1
         return at
 
-    def _call(self, function: str, args: Any, is_object: bool) -> Call:
+    def _call(self, function: str, args: Any, is_object: bool) -> PickledCall:
         # torch writes an Enum's value where a tuple of arguments belongs.
         if not is_object and function.startswith("__torch__."):
             self._found.enums.add(function)
             args = (args,)
         self._require(isinstance(args, tuple))
-        call = Call(function, args, is_object)
+        call = PickledCall(function, args, is_object)
         if is_object:
             self._found.objects.append(call)
         elif function == "torch.jit._pickle.restore_type_tag" and isinstance(args[1], str):
@@ -199,7 +199,7 @@ class _Reader:
         elif function == "torch._utils._rebuild_sparse_tensor":
             self._found.tensor_kinds.add("sparse")
         elif function == "torch._utils._rebuild_tensor_v2" and len(args) > 6:
-            flags = args[6].args[0] if isinstance(args[6], Call) and args[6].args else args[6]
+            flags = args[6].args[0] if isinstance(args[6], PickledCall) and args[6].args else args[6]
             keys = flags.keys_and_values if isinstance(flags, Dict) else []
             self._found.tensor_kinds.update(key for key in keys if key in ("conj", "neg"))
         return call
@@ -217,9 +217,9 @@ class _Reader:
     def _extend(self, items: list[Any]) -> None:
         container = self._stack.pop()
         self._unfilled = max(0, self._unfilled - 1)
-        self._require(isinstance(container, (list, Dict, Call)))
+        self._require(isinstance(container, (list, Dict, PickledCall)))
         # A Call here is an OrderedDict of a checkpoint, whose items are of no interest.
-        if not isinstance(container, Call):
+        if not isinstance(container, PickledCall):
             (container if isinstance(container, list) else container.keys_and_values).extend(items)
         self._push(container, items)
 

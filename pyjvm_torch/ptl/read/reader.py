@@ -11,7 +11,7 @@ from pyjvm_torch.findings import Refusal, Unreadable, malformed
 from pyjvm_torch.ptl.read import bytecode, flatbuffer, kinds, pickles, signatures
 from pyjvm_torch.ptl.read.archive import Archive, NoDirectory
 from pyjvm_torch.ptl.read.model import ExtraFiles, Model
-from pyjvm_torch.ptl.read.source import Source
+from pyjvm_torch.ptl.read.source import ScriptSource
 
 
 def read_model(file: str | os.PathLike[str] | bytes, name: str | None = None) -> Model:
@@ -60,13 +60,13 @@ def _read_archive(archive: Archive, size: int) -> Model:
         for record in ("data.pkl", "bytecode.pkl" if lite else "constants.pkl")
     }
     state = loaded["data.pkl"].value
-    if not isinstance(state, pickles.Call):
+    if not isinstance(state, pickles.PickledCall):
         raise malformed("data.pkl holds no module")
     version, functions = None, []
     if lite:
         version = bytecode.version_of(loaded["bytecode.pkl"].value)
         functions = bytecode.functions_of(loaded["bytecode.pkl"].value, archive.size_of("bytecode.pkl"))
-    source = Source(archive)
+    source = ScriptSource(archive)
     extra_sizes = {name[6:]: archive.size_of(name) for name in archive if name.startswith("extra/")}
     return Model(
         format="lite" if lite else "full",

@@ -10,10 +10,12 @@ from pyjvm_torch.ptl.read import source as sources
 from pyjvm_torch.ptl.read.bytecode import Function, Schema
 from pyjvm_torch.ptl.read.model import Method, Parameter
 from pyjvm_torch.ptl.read.script_types import ScriptType, parse_type
-from pyjvm_torch.ptl.read.source import Signature, Source
+from pyjvm_torch.ptl.read.source import ScriptSource, Signature
 
 
-def methods_of(class_name: str, functions: list[Function] | None, source: Source | None) -> dict[str, Method]:
+def methods_of(
+    class_name: str, functions: list[Function] | None, source: ScriptSource | None
+) -> dict[str, Method]:
     """The methods in ``functions``, or in the source if the file has no bytecode."""
     definitions = source.methods(class_name) if source else {}
     printed = {name: sources.signature(definition) for name, definition in definitions.items()}
@@ -32,7 +34,7 @@ def methods_of(class_name: str, functions: list[Function] | None, source: Source
 class _Types:
     """Parses annotations, in which a NamedTuple may appear by its name alone."""
 
-    def __init__(self, source: Source | None, functions: list[Function]) -> None:
+    def __init__(self, source: ScriptSource | None, functions: list[Function]) -> None:
         self._source = source
         self._named_tuples = {
             annotation.partition("[")[0]: annotation

@@ -37,7 +37,7 @@ class Signature(NamedTuple):
     returns: str
 
 
-class Source:
+class ScriptSource:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._definitions: dict[str, dict[str, Definition]] = {}

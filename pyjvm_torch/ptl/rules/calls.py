@@ -9,9 +9,9 @@ from typing import Any
 
 from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.ptl.flow import operators
-from pyjvm_torch.ptl.flow.program import UNKNOWN, Device, Program, Site
+from pyjvm_torch.ptl.flow.program import UNKNOWN, Device, FlowProgram, Site
 from pyjvm_torch.ptl.rules import mobile_build
-from pyjvm_torch.ptl.rules.faults import Fault, aten
+from pyjvm_torch.ptl.rules.faults import RuleFault, aten
 from pyjvm_torch.targets import Family, Target
 
 MOVE_TO_CPU = "Export from the CPU: call model.cpu(), pass CPU inputs, and use x.device for any named device."
@@ -49,13 +49,13 @@ NO_FBGEMM = "This PyTorch installation was not built with FBGEMM operators"
 QUANTIZE_FOR_ARM = 'Quantize to int8, with torch.backends.quantized.engine = "qnnpack".'
 
 
-def faults(program: Program, target: Target) -> dict[Site, Fault]:
+def faults(program: FlowProgram, target: Target) -> dict[Site, RuleFault]:
     """The sites that throw on the phone."""
     return {site: fault for site in program.sites if (fault := _fault(site, target))}
 
 
-def findings(program: Program, found: dict[Site, Fault]) -> Iterator[Finding]:
-    groups: dict[tuple[str | None, Fault], list[Site]] = {}
+def findings(program: FlowProgram, found: dict[Site, RuleFault]) -> Iterator[Finding]:
+    groups: dict[tuple[str | None, RuleFault], list[Site]] = {}
     for site, fault in found.items():
         groups.setdefault((site.method, fault._replace(phone_text="")), []).append(site)
     for sites in groups.values():
@@ -71,17 +71,19 @@ def findings(program: Program, found: dict[Site, Fault]) -> Iterator[Finding]:
             yield replace(finding, severity="warning", cause=cause)
 
 
-def describe(sites: list[Site], fault: Fault) -> Finding:
+def describe(sites: list[Site], fault: RuleFault) -> Finding:
     return fault.finding((site.operator for site in sites), sites[0].method)
 
 
-def _fault(site: Site, target: Target) -> Fault | None:
+def _fault(site: Site, target: Target) -> RuleFault | None:
     name = operators.base_name(site.operator)
     short_name = name.partition("::")[2]
     if device := _foreign_device(site, name):
         backend = device.partition(":")[0]
         text = _no_kernel(name, "Meta" if backend == "meta" else backend.upper())
-        return Fault("cuda-constant", f" with the device {device}, which a phone lacks.", MOVE_TO_CPU, text)
+        return RuleFault(
+            "cuda-constant", f" with the device {device}, which a phone lacks.", MOVE_TO_CPU, text
+        )
     if _MAKES_SPARSE.fullmatch(name) or _asks_for_sparse(site, name):
         return mobile_build.SPARSE
     if _MAKES_NESTED.fullmatch(name):
@@ -94,12 +96,12 @@ def _fault(site: Site, target: Target) -> Fault | None:
     if name in FFT and target.older_than("1.11.0"):
         fix = "Move to release 1.12.2 or later, or compute the transform as a matrix product."
         text = "fft: ATen not compiled with FFT support"
-        return Fault("needs-fft", ", and Android builds before 1.11 have no FFT.", fix, text)
+        return RuleFault("needs-fft", ", and Android builds before 1.11 have no FFT.", fix, text)
     if name.startswith(_FBGEMM_PREFIXES) or _packs_float16(site, name):
-        return Fault("needs-fbgemm", ", and Android builds have no FBGEMM.", QUANTIZE_FOR_ARM, NO_FBGEMM)
+        return RuleFault("needs-fbgemm", ", and Android builds have no FBGEMM.", QUANTIZE_FOR_ARM, NO_FBGEMM)
     if name.startswith(_MKLDNN_PREFIXES):
         fix = "Export without torch.jit.optimize_for_inference or to_mkldnn."
-        return Fault(
+        return RuleFault(
             "needs-mkldnn", ", and Android builds have no MKL-DNN.", fix, "MKL-DNN build is disabled"
         )
     if target.family is not Family.LITE:
@@ -108,7 +110,7 @@ def _fault(site: Site, target: Target) -> Fault | None:
         return mobile_build.fault("conjugate", "a tensor")
     if _FULL_JIT_KERNELS.fullmatch(name):
         fix = "Leave that step out of the model, or use the full AAR."
-        return Fault(
+        return RuleFault(
             "missing-kernel", ", which the lite AAR has no code for.", fix, _no_kernel(name, "QuantizedCPU")
         )
     return _wrong_count(site, target) or _wrong_type(site, target)
@@ -160,7 +162,7 @@ def _packs_float16(site: Site, name: str) -> bool:
     return packs and site.method is not None
 
 
-def _wrong_count(site: Site, target: Target) -> Fault | None:
+def _wrong_count(site: Site, target: Target) -> RuleFault | None:
     count = site.argument_count
     overload = operators.find(target.release, site.operator)
     if count is None or overload is None or overload.variadic:
@@ -171,17 +173,17 @@ def _wrong_count(site: Site, target: Target) -> Fault | None:
         cause = f" with {count} arguments, and {target.release} takes {most}."
         # Without a recorded count, the text depends on which wrong value the operator meets.
         text = "" if site.passes_all else "INTERNAL ASSERT FAILED"
-        return Fault("too-many-arguments", cause, WRITE_IT_PLAINLY, text)
+        return RuleFault("too-many-arguments", cause, WRITE_IT_PLAINLY, text)
     if count >= least or site.operator in operators.UPGRADED:
         return None
     cause = f" with {count} arguments, and {target.release} needs {least}."
     if site.passes_all:
-        return Fault("too-few-arguments", cause, "Export it again with torch 1.10 or later.")
+        return RuleFault("too-few-arguments", cause, "Export it again with torch 1.10 or later.")
     text = "Error happened at preparing for default values for the argument."
-    return Fault("too-few-arguments", cause, "Pass the optional arguments explicitly.", text)
+    return RuleFault("too-few-arguments", cause, "Pass the optional arguments explicitly.", text)
 
 
-def _wrong_type(site: Site, target: Target) -> Fault | None:
+def _wrong_type(site: Site, target: Target) -> RuleFault | None:
     """Later releases have widened some parameters, from int to any number or to take None, or moved them."""
     overload = operators.find(target.release, site.operator)
     if site.argument_count is None or overload is None or site.operator in operators.UPGRADED:
@@ -190,11 +192,11 @@ def _wrong_type(site: Site, target: Target) -> Fault | None:
         needed = not parameter.optional and parameter.type in ("Tensor", "List", "int", "float", "number")
         if (value is None and needed) or (isinstance(value, (float, str)) and parameter.type == "int"):
             cause = f" with {parameter.name}={value}, and {target.release} takes only {parameter.type} there."
-            return Fault("argument-type", cause, WRITE_IT_PLAINLY)
+            return RuleFault("argument-type", cause, WRITE_IT_PLAINLY)
     return None
 
 
-def training_findings(program: Program) -> Iterator[Finding]:
+def training_findings(program: FlowProgram) -> Iterator[Finding]:
     """Warnings only, since some models sample on purpose."""
     by_method: dict[str | None, list[str]] = {}
     for site in program.sites:

@@ -9,7 +9,7 @@ from pyjvm_torch.findings import Finding, listing
 from pyjvm_torch.ptl.flow import operators
 
 
-class Fault(NamedTuple):
+class RuleFault(NamedTuple):
     code: str
     # Follows "forward calls aten::x".
     cause: str

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from pyjvm_torch.findings import Finding, listing, load_error
 from pyjvm_torch.ptl.flow import operators
-from pyjvm_torch.ptl.flow.program import Program, Site, Typed
+from pyjvm_torch.ptl.flow.program import FlowProgram, Site, Typed
 from pyjvm_torch.ptl.read import kinds
 from pyjvm_torch.ptl.read.model import CUSTOM_CLASSES, Model
-from pyjvm_torch.ptl.read.pickles import Call
+from pyjvm_torch.ptl.read.pickles import PickledCall
 from pyjvm_torch.ptl.rules import calls, unsupported_types
 from pyjvm_torch.targets import RELEASES, Family, Target
 
@@ -59,7 +59,7 @@ def wrong_format(model: Model, target: Target) -> Finding | None:
     return None
 
 
-def findings(model: Model, program: Program, target: Target) -> Iterator[Finding]:
+def findings(model: Model, program: FlowProgram, target: Target) -> Iterator[Finding]:
     """In the order in which the loader would meet them."""
     yield from _versions(model, target)
     yield from _debug_records(model, target)
@@ -125,7 +125,7 @@ def _debug_records(model: Model, target: Target) -> Iterator[Finding]:
             )
 
 
-def _operators(program: Program, target: Target) -> Iterator[Finding]:
+def _operators(program: FlowProgram, target: Target) -> Iterator[Finding]:
     missing = sorted(name for name in program.operators if not _has(target, name))
     if optional := [name for name in missing if name.startswith(_OPTIONAL)]:
         yield _unverifiable(optional)
@@ -238,9 +238,9 @@ def _unverifiable(names: list[str]) -> Finding:
     )
 
 
-def _is_float16_linear(instance: Call) -> bool:
+def _is_float16_linear(instance: PickledCall) -> bool:
     """Such a layer saves its weight as floats, where an int8 layer saves a quantized tensor."""
     if instance.function != f"{CUSTOM_CLASSES}quantized.LinearPackedParamsBase":
         return False
     weight = instance.state[0] if isinstance(instance.state, tuple) and instance.state else None
-    return isinstance(weight, Call) and weight.function == "torch._utils._rebuild_tensor_v2"
+    return isinstance(weight, PickledCall) and weight.function == "torch._utils._rebuild_tensor_v2"

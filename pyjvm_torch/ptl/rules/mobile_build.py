@@ -10,25 +10,25 @@ from dataclasses import replace
 
 from pyjvm_torch.findings import Finding, load_error
 from pyjvm_torch.ptl.flow import operators
-from pyjvm_torch.ptl.flow.program import Program, Site
+from pyjvm_torch.ptl.flow.program import FlowProgram, Site
 from pyjvm_torch.ptl.read.model import Model
-from pyjvm_torch.ptl.rules.faults import Fault, aten
+from pyjvm_torch.ptl.rules.faults import RuleFault, aten
 from pyjvm_torch.targets import Family, Target
 
-NO_LAPACK = Fault(
+NO_LAPACK = RuleFault(
     "needs-lapack",
     ", and Android builds have no LAPACK.",
     "Compute that step ahead of time or in the app, or write it out with plain tensor operators.",
     "Calling torch.{} on a CPU tensor requires compiling PyTorch with LAPACK. "
     "Please use PyTorch built with LAPACK support.",
 )
-SPARSE = Fault(
+SPARSE = RuleFault(
     "sparse-tensor",
     " to make a sparse tensor, and Android builds have none.",
     "Use dense tensors: index_select and index_add can stand in for a sparse product.",
     "Could not run an operator with arguments from the 'SparseCPU' backend.",
 )
-NESTED = Fault(
+NESTED = RuleFault(
     "nested-tensor",
     " to make a nested tensor, and Android builds have none.",
     "A TransformerEncoder does that when it has a padding mask: make it with enable_nested_tensor=False.",
@@ -38,43 +38,43 @@ _ADD_A_BATCH = "Add a batch dimension with unsqueeze(0), or export the model wit
 
 # By the name that a guard gives. "{}" stands for the guard's detail.
 _FAULTS = {
-    "channels-last-linear": Fault(
+    "channels-last-linear": RuleFault(
         "channels-last-linear",
         " on a tensor of shape {} with channels-last strides. "
         "XNNPACK reads that as if it were contiguous, so a phone gives wrong numbers and no error.",
         "Call .contiguous() on the layer's input, or export the model with pyjvm_torch.export.",
     ),
-    "wrong-size": Fault(
+    "wrong-size": RuleFault(
         "wrong-size",
         " on {}. A phone does not check that, so it gives meaningless numbers or crashes.",
         "Pass an input of the shape that the model was made for.",
     ),
-    "max-pool-rank": Fault(
+    "max-pool-rank": RuleFault(
         "unbatched-pooling",
         " on a tensor of shape {}, and Android builds take only four dimensions there.",
         _ADD_A_BATCH,
         "Dimension out of range (expected to be in range of [-3, 2], but got 3)",
     ),
-    "average-pool-rank": Fault(
+    "average-pool-rank": RuleFault(
         "unbatched-pooling",
         " to average a tensor of shape {}, and Android builds need exactly one batch dimension there.",
         _ADD_A_BATCH,
         "required rank 4 tensor to use channels_last format",
     ),
-    "average-pool-empty": Fault(
+    "average-pool-empty": RuleFault(
         "empty-pooling",
         " to average a tensor of shape {}, and Android builds take no empty images there.",
         "Handle an empty image before that layer.",
         "xnn_setup_global_average_pooling_nwc_f32 failed!",
     ),
-    "conjugate": Fault(
+    "conjugate": RuleFault(
         "lazy-conjugate",
         ", which conjugates or negates {} lazily, and the lite AAR cannot use such a tensor.",
         "Use torch.conj_physical in place of conj, give ifft a complex input, write hfft and ihfft with "
         "irfft and rfft, or use the full AAR.",
         "Could not run an operator with arguments from the 'Conjugate' backend.",
     ),
-    "complex-dot": Fault(
+    "complex-dot": RuleFault(
         "complex-dot",
         " on two complex vectors. A phone calls its BLAS wrongly for that, and gives 0 and no error.",
         "Write it as (a * b).sum(), with a.conj_physical() for vdot.",
@@ -83,13 +83,13 @@ _FAULTS = {
         cause=" for the norm of order {} of a matrix. That takes an SVD, and Android builds have no LAPACK.",
         phone_text="svd: LAPACK library not found in compilation",
     ),
-    "dynamic-convolution": Fault(
+    "dynamic-convolution": RuleFault(
         "dynamic-convolution",
         " on inputs whose values span {}. A phone frees the original weights in a layer's first run, "
         "so it throws at the first input that needs another scale.",
         "Quantize convolutions statically, or leave them in float32.",
     ),
-    "shared-quantized": Fault(
+    "shared-quantized": RuleFault(
         "shared-quantized-layer",
         " with the same weights on inputs of the scales {}. "
         "A phone frees the original weights in a layer's first run, "
@@ -109,7 +109,7 @@ _MAKE_COMPLEX = aten("complex polar view_as_complex stft") | {
 }
 
 
-def fault(name: str, detail: str) -> Fault | None:
+def fault(name: str, detail: str) -> RuleFault | None:
     found = _FAULTS.get(name)
     return found and found._replace(cause=found.cause.format(detail))
 
@@ -139,7 +139,7 @@ def saved_tensor_findings(model: Model, target: Target) -> Iterator[Finding]:
         yield Finding("lazy-conjugate", cause, fix, fails_at="call")
 
 
-def warnings(program: Program, target: Target) -> Iterator[Finding]:
+def warnings(program: FlowProgram, target: Target) -> Iterator[Finding]:
     """These are no errors, since the file does not say which of its tensors are complex."""
     if not lacks_conjugates(target):
         return

@@ -133,7 +133,7 @@ def _lowered_modules(state: Any) -> Iterator[dict[str, Any]]:
             if "ser_model" in fields:
                 yield fields
             pending += reversed(values)
-        elif isinstance(item, pickles.Call):
+        elif isinstance(item, pickles.PickledCall):
             pending += [item.state, item.args]
         elif isinstance(item, (list, tuple)):
             pending += reversed(item)

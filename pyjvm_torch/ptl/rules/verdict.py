@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from pyjvm_torch.findings import Finding, Refusal, Unreadable, listing
 from pyjvm_torch.ptl.flow import result_dtypes
 from pyjvm_torch.ptl.flow.bytecode_program import BytecodeProgram
-from pyjvm_torch.ptl.flow.program import Program, Site
+from pyjvm_torch.ptl.flow.program import FlowProgram, Site
 from pyjvm_torch.ptl.flow.source_program import SourceProgram
 from pyjvm_torch.ptl.read.model import Model
 from pyjvm_torch.ptl.read.reader import read_model
 from pyjvm_torch.ptl.rules import boundary, calls, loading, mobile_build, nnapi
-from pyjvm_torch.ptl.rules.faults import Fault
+from pyjvm_torch.ptl.rules.faults import RuleFault
 from pyjvm_torch.targets import DEFAULT_TARGET, RELEASES, Family, Target
 
 
@@ -23,8 +23,8 @@ class Verdict:
     """What the target's runtime would make of a model."""
 
     findings: list[Finding]
-    program: Program | None = None
-    faults: dict[Site, Fault] = field(default_factory=dict)
+    program: FlowProgram | None = None
+    faults: dict[Site, RuleFault] = field(default_factory=dict)
 
 
 def check_model(
@@ -60,7 +60,7 @@ def oldest_target(model: Model) -> Target | None:
     return None
 
 
-def judge(model: Model, target: Target, program: Program | None = None) -> Verdict:
+def judge(model: Model, target: Target, program: FlowProgram | None = None) -> Verdict:
     if wrong := loading.wrong_format(model, target):
         return Verdict([wrong])
     if model.format == "flatbuffer":
@@ -78,7 +78,7 @@ def judge(model: Model, target: Target, program: Program | None = None) -> Verdi
     return Verdict(findings, program, faults)
 
 
-def program_of(model: Model, lite: bool) -> Program:
+def program_of(model: Model, lite: bool) -> FlowProgram:
     """The lite interpreter runs a file's bytecode; the full runtime compiles its source."""
     if lite or model.source is None:
         return BytecodeProgram(model)
@@ -94,7 +94,7 @@ def as_thrown_by(target: Target, finding: Finding) -> Finding:
     )
 
 
-def _unplaced_devices(program: Program, findings: list[Finding]) -> Iterator[Finding]:
+def _unplaced_devices(program: FlowProgram, findings: list[Finding]) -> Iterator[Finding]:
     devices = [device for device in program.devices if calls.is_foreign(device)]
     if devices and all(finding.code != "cuda-constant" for finding in findings):
         cause = f"Its code names the device {listing(devices)}; a call fails if it puts a tensor there."

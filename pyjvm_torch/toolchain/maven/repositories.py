@@ -15,7 +15,7 @@ from pyjvm_torch.errors import SetupError
 from pyjvm_torch.toolchain import progress
 from pyjvm_torch.toolchain.logins import Address, hide_passwords, split_addresses
 from pyjvm_torch.toolchain.maven import gradle
-from pyjvm_torch.toolchain.maven.settings import Login, Remote, Settings
+from pyjvm_torch.toolchain.maven.settings import Login, MavenSettings, Remote
 
 if TYPE_CHECKING:
     import requests
@@ -44,7 +44,7 @@ def configured(extra: Sequence[str] = ()) -> list[Repository]:
     """Those in our variable, or else those of Maven's settings, Central and Google's. Then ``extra``."""
     from jgo.constants import MAVEN_CENTRAL_URL
 
-    settings = Settings()
+    settings = MavenSettings()
     known = {"central": Remote("central", str(MAVEN_CENTRAL_URL)), "google": Remote("google", "")}
     own = settings.repositories()
 
@@ -63,7 +63,7 @@ def configured(extra: Sequence[str] = ()) -> list[Repository]:
     return list(dict.fromkeys(_with_login(each, settings) for each in chosen))
 
 
-def _with_login(remote: Remote, settings: Settings) -> Repository:
+def _with_login(remote: Remote, settings: MavenSettings) -> Repository:
     if folder := _local_path(remote.url):
         return Repository(remote.id, folder.as_uri(), Login(), remote.is_blocked)
     url, user, password = Address.parse(remote.url)
@@ -109,7 +109,7 @@ def _download_from(repository: Repository, path: str, target: Path) -> None:
         return
     if repository.url and not repository.url.lower().startswith(("http://", "https://")):
         raise _NotGiven("is no address, which starts with https://, http:// or file:")
-    if Settings().is_offline:
+    if MavenSettings().is_offline:
         raise _NotGiven("was not asked")
     try:
         with _get(f"{repository.url or gradle.google_repository()}/{path}", repository.login) as response:
@@ -122,7 +122,7 @@ def _download_from(repository: Repository, path: str, target: Path) -> None:
 
 def advice(failure: str) -> str:
     """The next step after a download failed with this text."""
-    settings = Settings()
+    settings = MavenSettings()
     if settings.is_offline:
         return f"{settings.path} sets <offline>. Turn that off for one run, which fills the cache."
     if re.search(rf"(answered|status code|failed:) ({'|'.join(map(str, _REFUSALS))})\b", failure):
@@ -142,7 +142,7 @@ def any_is_served(urls: Iterable[str], repositories: Sequence[Repository]) -> bo
         if path := _local_path(url):
             if path.exists():
                 return True
-        elif not Settings().is_offline:
+        elif not MavenSettings().is_offline:
             login = next((each.login for each in repositories if url.startswith(f"{each.url}/")), Login())
             with contextlib.suppress(requests.RequestException), _get(url, login) as response:
                 if response.ok:
@@ -162,7 +162,7 @@ def _get(url: str, login: Login) -> requests.Response:
                     redirected.headers.pop(name, None)
 
     scheme = urlsplit(url).scheme
-    proxy = Settings().proxy(scheme)
+    proxy = MavenSettings().proxy(scheme)
     with Session() as session:
         return session.get(
             url,

@@ -17,7 +17,7 @@ from pyjvm_torch import files
 from pyjvm_torch.toolchain import cache, progress
 from pyjvm_torch.toolchain.logins import Address, hide_passwords
 from pyjvm_torch.toolchain.maven import gradle, repositories
-from pyjvm_torch.toolchain.maven.settings import Proxy, Settings
+from pyjvm_torch.toolchain.maven.settings import MavenSettings, Proxy
 
 _SCRIPT = "resolve.gradle"
 # A range, or another version whose meaning changes as releases appear.
@@ -145,7 +145,7 @@ def _ask_gradle(question: object, request: Request, options: Sequence[str]) -> d
         answer = gradle.run(
             _SCRIPT,
             question,
-            options=[*options, *(["--offline"] if Settings().is_offline else [])],
+            options=[*options, *(["--offline"] if MavenSettings().is_offline else [])],
             environment={"PYJVM_TORCH_ACCESS": json.dumps(access)},
             on_line=lambda line: advance(line.startswith("Downloading ")),
         )
@@ -185,7 +185,7 @@ def _explain(messages: Sequence[str]) -> str:
 
 
 def _proxy_properties() -> Iterator[tuple[str, str]]:
-    settings = Settings()
+    settings = MavenSettings()
     for scheme in ("http", "https"):
         if proxy := settings.proxy(scheme) or _environment_proxy(scheme):
             yield f"{scheme}.proxyHost", proxy.host

@@ -50,7 +50,7 @@ class Proxy(NamedTuple):
         return f"http://{login}{self.host}:{self.port}"
 
 
-class Settings:
+class MavenSettings:
     def __init__(self) -> None:
         self.path = Path.home() / ".m2" / "settings.xml"
         try:

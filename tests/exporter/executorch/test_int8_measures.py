@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.exporter.executorch.int8.agreement import Agreement
+from pyjvm_torch.exporter.executorch.int8.agreement import FloatAgreement
 from pyjvm_torch.exporter.executorch.int8.variety import distinct, is_noise
 from pyjvm_torch.exporter.report import Int8
 
@@ -47,7 +47,7 @@ def test_noise_is_told_from_a_picture():
 
 
 def findings(actual, expected):
-    agreement = Agreement()
+    agreement = FloatAgreement()
     for pair in zip(actual, expected, strict=True):
         agreement.add("forward", *pair)
     return [(each.text, each.is_collapse) for _, each in agreement.findings() if each.excess > 1]

@@ -17,8 +17,8 @@ import torch
 from pyjvm_torch import files, torch_internals
 from pyjvm_torch.plugin.watch.changes import Changes
 from pyjvm_torch.plugin.watch.imports import Imports
-from pyjvm_torch.plugin.watch.messages import Report
-from pyjvm_torch.plugin.watch.outputs import Outputs
+from pyjvm_torch.plugin.watch.messages import RunReport
+from pyjvm_torch.plugin.watch.outputs import RunOutputs
 from tests.plugin.projects import junit4
 from tests.support import eventually, is_gone
 
@@ -332,7 +332,7 @@ def test_terminate():
 
 def test_pictures_that_are_copied_in_during_two_runs_are_no_output(tmp_path):
     (old := tmp_path / "old.png").touch()
-    outputs, report = Outputs(), Report(read={old: None})
+    outputs, report = RunOutputs(), RunReport(read={old: None})
     for name in ("a.png", "b.png"):
         (tmp_path / name).touch()
         changed = outputs.with_new_content({tmp_path / name}, None)

@@ -17,12 +17,7 @@ final class Launcher {
   static List<String> workerCommand(Settings settings) {
     List<String> host = hostSettings();
     List<String> command =
-        List.of(
-            host.get(0),
-            host.get(1),
-            "toolchain.launch",
-            settings.runtime,
-            settings.target);
+        List.of(host.get(0), host.get(1), "toolchain.launch", settings.runtime, settings.target);
     try {
       Process process = builder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
       process.getOutputStream().close();

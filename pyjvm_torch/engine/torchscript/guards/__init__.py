@@ -37,7 +37,7 @@ def add_to_graphs(target: Target, graphs: Iterable[Any]) -> None:
             _insert(graph, node, call, memory)
 
 
-def _insert(graph: Any, node: Any, call: table.Call, memory: Any) -> None:
+def _insert(graph: Any, node: Any, call: table.GuardCall, memory: Any) -> None:
     guard = compiling.graph(call.function)
     users = [use.user for use in node.output().uses()] if Special.RESULT in call.operands else []
     # New nodes go before this one, which is removed at the end.

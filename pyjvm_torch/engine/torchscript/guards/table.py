@@ -80,13 +80,13 @@ _CONJUGATING_CALLS = {
 _OLD_CONJUGATING_CALLS = {"frobenius_norm(operator, self, dim)": "aten::frobenius_norm.dim"}
 
 
-class Call(NamedTuple):
+class GuardCall(NamedTuple):
     function: str
     operands: list[Argument | Constant | Special]
 
 
 @cache
-def call_for(operator: str, argument_count: int | None, target: Target) -> Call | None:
+def call_for(operator: str, argument_count: int | None, target: Target) -> GuardCall | None:
     """``operator`` has its overload. A call in bytecode may leave out the last arguments of its schema."""
     text = calls(target).get(operator)
     formals = parameters(operator) if text else []
@@ -100,7 +100,7 @@ def call_for(operator: str, argument_count: int | None, target: Target) -> Call 
         known[formal.name] = Argument(position) if position < passed else Constant(formal.default_value)
     function, _, rest = text.partition("(")
     names = rest.rstrip(")").split(", ")
-    return Call(
+    return GuardCall(
         function, [known[name] if name in known else Constant(ast.literal_eval(name)) for name in names]
     )
 

@@ -40,7 +40,7 @@ _RAREST_VALUE, _MOST_VALUES = 1e-3, 1000
 Place = tuple[str, Route]
 
 
-class Finding(NamedTuple):
+class Measurement(NamedTuple):
     """One measure of one output."""
 
     text: str
@@ -98,31 +98,31 @@ class OutputAgreement:
         """Among the rows of an output that may be an embedding."""
         return self._lowest_cosine if self._width >= _NARROWEST_EMBEDDING and not self._log_odds else None
 
-    def findings(self, goal: Goal = GOAL) -> Iterator[Finding]:
+    def findings(self, goal: Goal = GOAL) -> Iterator[Measurement]:
         if self._is_float:
             dead, worst = self.channels.dead(), self.channels.worst()
             if dead:
                 more = f", and {len(dead) - 1} more channels are dead too" if len(dead) > 1 else ""
-                yield Finding(f"{dead[0]}{more}", max(worst.error, 1) / goal.channel_error, True)
+                yield Measurement(f"{dead[0]}{more}", max(worst.error, 1) / goal.channel_error, True)
             else:
                 where = "" if worst.axis is None else f", in {worst.name}"
                 text = f"the worst channel error is {worst.error:.2g}{where}"
-                yield Finding(text, worst.error / goal.channel_error, worst.error > COLLAPSED)
+                yield Measurement(text, worst.error / goal.channel_error, worst.error > COLLAPSED)
         if (same := self.same) is not None:
             what = "top classes" if self._is_float else "values"
             text = f"{self._same:,} of {self._compared:,} {what} are the same"
             # Where the scores are in view, they tell a collapse from a row of near ties.
             is_collapse = not self._is_float and same < _COLLAPSED_SAME
             excess = round((1 - same) / (1 - goal.same), 6) if self._holds_classes else 0
-            yield Finding(text, excess, is_collapse)
+            yield Measurement(text, excess, is_collapse)
         if (cosine := self.lowest_cosine) is not None:
             text = f"the lowest cosine is {math.floor(cosine * 1e4) / 1e4:g}"
-            yield Finding(text, math.sqrt(max(1 - cosine, 0) / (1 - goal.cosine)))
+            yield Measurement(text, math.sqrt(max(1 - cosine, 0) / (1 - goal.cosine)))
         if worst_value := self._worst_value():
             kept, value = worst_value
             text = f"the value {value} is in {kept:.0%} of the same places"
             excess = round((1 - kept) / (_ROOM_FOR_ONE_VALUE * (1 - goal.same)), 6)
-            yield Finding(text, excess, kept < _COLLAPSED_VALUE)
+            yield Measurement(text, excess, kept < _COLLAPSED_VALUE)
 
     def _add_rows(self, actual: Tensor, expected: Tensor) -> None:
         self._width = expected.size(1)
@@ -155,7 +155,7 @@ class OutputAgreement:
         return min(((self._same_places[each] / self._places[each], each) for each in common), default=None)
 
 
-class Agreement:
+class FloatAgreement:
     """The agreement of each output of each method."""
 
     def __init__(self) -> None:
@@ -167,10 +167,10 @@ class Agreement:
         for route, tensor in tensors_in(expected).items():
             self.outputs[method, route].add(found[route], tensor)
 
-    def findings(self, goal: Goal = GOAL) -> list[tuple[Place, Finding]]:
+    def findings(self, goal: Goal = GOAL) -> list[tuple[Place, Measurement]]:
         return [(place, each) for place, output in self.outputs.items() for each in output.findings(goal)]
 
-    def collapse(self) -> tuple[Place, Finding] | None:
+    def collapse(self) -> tuple[Place, Measurement] | None:
         return next((each for each in self.findings() if each[1].is_collapse), None)
 
     def mean_square(self) -> float:

@@ -17,7 +17,7 @@ from pyjvm_torch.calls.call import Call
 from pyjvm_torch.errors import ParityError
 from pyjvm_torch.exporter.executorch.candidate import ProgramFile
 from pyjvm_torch.exporter.executorch.int8 import goldens, samples, variety
-from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, name_of_output
+from pyjvm_torch.exporter.executorch.int8.agreement import FloatAgreement, name_of_output
 from pyjvm_torch.exporter.executorch.int8.checking import (
     EXTREME_INPUTS,
     Findings,
@@ -126,7 +126,7 @@ class Converted:
             if _has_ample_steps(each) and (real < samples.FEWEST_CALLS or spans[each] >= _FEWEST_STEPS)
         ]
         suspects = [each for each in roundings if each not in harmless]
-        expected, agreement = list(map(self._simulation.start(bypassed(suspects)), calls)), Agreement()
+        expected, agreement = list(map(self._simulation.start(bypassed(suspects)), calls)), FloatAgreement()
         for each, result in zip(made, expected, strict=True):
             agreement.add(method, each.result, result)
         starved = [each for each in suspects if 0 < spans.get(each, 0) < _FEWEST_STEPS]
@@ -153,7 +153,7 @@ class Converted:
         if death and starved:
             verdict.missed.append(f"on these inputs {death}")
 
-    def _report(self, agreement: Agreement, count: int, verdict: _Verdict) -> None:
+    def _report(self, agreement: FloatAgreement, count: int, verdict: _Verdict) -> None:
         for place, output in agreement.outputs.items():
             name, findings = name_of_output(self._job.given, *place), list(output.findings())
             verdict.notes.append(
@@ -163,7 +163,9 @@ class Converted:
             )
             verdict.missed.extend(f"in {name}, {each.text}" for each in findings if each.excess > 1)
 
-    def _deaths(self, agreement: Agreement, made: Sequence[Made], expected: Sequence[Any]) -> Iterator[str]:
+    def _deaths(
+        self, agreement: FloatAgreement, made: Sequence[Made], expected: Sequence[Any]
+    ) -> Iterator[str]:
         """What even a few calls can show."""
         for place, output in agreement.outputs.items():
             for channel in output.channels.dead()[:1]:

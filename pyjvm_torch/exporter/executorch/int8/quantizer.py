@@ -14,7 +14,7 @@ from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.executorch import lowering
 from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.int8 import goldens, samples, search, timing, variety
-from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, Place, name_of_output
+from pyjvm_torch.exporter.executorch.int8.agreement import FloatAgreement, Place, name_of_output
 from pyjvm_torch.exporter.executorch.int8.checking import (
     EXTREME_INPUTS,
     Findings,
@@ -130,8 +130,8 @@ class Quantizer:
                     )
                 yield call_file(form, run, answered)
 
-    def _judge(self, form: Form) -> tuple[Agreement, goldens.Observed]:
-        agreement, observed = Agreement(), goldens.Observed()
+    def _judge(self, form: Form) -> tuple[FloatAgreement, goldens.Observed]:
+        agreement, observed = FloatAgreement(), goldens.Observed()
         for made in self._made(form, self._samples.for_judging):
             agreement.add(made.call.method, made.result, made.call.expected)
             observed.add(made)
@@ -165,7 +165,7 @@ class Quantizer:
             forms, call, samples.FEWEST_CALLS if self._job.reference.has_state else _MOST_ROUNDS
         )
 
-    def _measures(self, agreement: Agreement) -> Mapping[str, Any]:
+    def _measures(self, agreement: FloatAgreement) -> Mapping[str, Any]:
         outputs, findings = agreement.outputs, agreement.findings()
         return {
             "samples": len(self._samples.for_judging),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pyjvm_torch import progress
 from pyjvm_torch.calls.call import Call
-from pyjvm_torch.exporter.executorch.int8.agreement import Agreement, Goal
+from pyjvm_torch.exporter.executorch.int8.agreement import FloatAgreement, Goal
 from pyjvm_torch.exporter.executorch.int8.layers import Layer
 from pyjvm_torch.exporter.executorch.int8.samples import taking
 from pyjvm_torch.exporter.executorch.int8.simulation import Replacements, Simulation, as_in_xnnpack
@@ -44,8 +44,8 @@ class Trials:
             with taking(call):
                 self._expected.append(run(call))
 
-    def agreement(self, replacements: Replacements) -> Agreement:
-        run, agreement = self._simulation.start({**self._baseline, **replacements}), Agreement()
+    def agreement(self, replacements: Replacements) -> FloatAgreement:
+        run, agreement = self._simulation.start({**self._baseline, **replacements}), FloatAgreement()
         for call, expected in zip(self._calls, self._expected, strict=True):
             agreement.add(call.method, run(call), expected)
         return agreement
@@ -58,7 +58,7 @@ class Trials:
         A layer's own error would be cheaper to measure, but says little of what it does to the outputs.
         """
         # ``count`` calls show a group's error, but all are needed to show how far each channel varies.
-        spreads = Agreement()
+        spreads = FloatAgreement()
         for call, expected in zip(self._calls, self._expected, strict=True):
             spreads.add(call.method, expected, expected)
         harms = dict.fromkeys(groups, 0.0)

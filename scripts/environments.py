@@ -50,7 +50,7 @@ ENVIRONMENTS = {
     "oldest-torch": Environment(
         "3.10",
         (".",),
-        ("--ignore-glob=*/executorch/*", *(f"tests/{name}" for name in OF_TORCH.split())),
+        ("--ignore-glob=*executorch*", *(f"tests/{name}" for name in OF_TORCH.split())),
         "lowest-direct",
     ),
 }

@@ -57,9 +57,12 @@ def install_command() -> str:
 
 def incompatible(reason: str) -> SetupError:
     """The error for libraries that we cannot work with. ``reason`` completes a sentence."""
+    fix = f"Install versions that are known to work: {install_command()}"
+    if TRIED_PAIRS.get(spelt(installed("executorch"))) == spelt(installed("torch")[:2]):
+        fix = f"These versions are known to work, so reinstall them: {install_command()} --force-reinstall"
     return SetupError(
         f"pyjvm-torch does not work with {described()}: {reason}. The model is not at fault.",
-        f"Install versions that are known to work: {install_command()}",
+        fix,
     )
 
 
@@ -109,6 +112,8 @@ def _is_missing_name(error: BaseException) -> bool:
     asker = next((each for each in askers if each != "importlib"), "")
     if isinstance(error, ImportError):
         return asker in ("pyjvm_torch", *_LIBRARIES) and _package_of(error.name) in _LIBRARIES
+    if isinstance(error, NameError):
+        return asker in _LIBRARIES and not isinstance(error, UnboundLocalError)
     if not isinstance(error, AttributeError):
         return False
     if isinstance(error.obj, types.ModuleType):

@@ -54,6 +54,15 @@ def test_a_missing_attribute_of_an_object_is_not_blamed_on_the_model(command, tm
     assert versions.described() in caught.value.cause
 
 
+def test_a_damaged_executorch_is_to_be_reinstalled(tmp_path, monkeypatch):
+    if versions.TRIED_PAIRS.get(versions.spelt(versions.installed("executorch"))) is None:
+        pytest.skip("the advice is for a release that was tested")
+    exported(tmp_path)
+    monkeypatch.delattr("executorch.exir.program._program._get_updated_graph_signature")
+    with pytest.raises(SetupError, match="_get_updated_graph_signature.*--force-reinstall"):
+        exported(tmp_path)
+
+
 def test_a_private_name_that_the_model_itself_misses_is_the_models_fault(tmp_path):
     class Outdated(nn.Module):
         def forward(self, x):

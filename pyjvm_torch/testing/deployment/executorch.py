@@ -15,6 +15,7 @@ from pyjvm_torch.calls.call import Call
 from pyjvm_torch.calls.runners import flat_call
 from pyjvm_torch.errors import UsageError
 from pyjvm_torch.exporter.executorch.capturing import capture
+from pyjvm_torch.exporter.executorch.installation import exporter_loaded
 from pyjvm_torch.exporter.executorch.pipeline import lower_stage
 from pyjvm_torch.mirror import Module
 from pyjvm_torch.parity.isolation import private_copy
@@ -36,6 +37,7 @@ class ProgramDeployment(Deployment):
     file: Program
 
     @classmethod
+    @exporter_loaded()
     def build(
         cls,
         module: nn.Module,

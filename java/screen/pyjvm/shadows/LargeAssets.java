@@ -72,8 +72,16 @@ public class LargeAssets extends ShadowArscAssetManager14 {
         : descriptorOf(file);
   }
 
-  private <T> T real(String method, ClassParameter<?>... arguments) {
-    return Shadow.directlyOn(assets, AssetManager.class, method, arguments);
+  private <T> T real(String method, ClassParameter<?>... arguments) throws IOException {
+    try {
+      return Shadow.directlyOn(assets, AssetManager.class, method, arguments);
+    } catch (RuntimeException wrapper) {
+      // Robolectric wraps a checked exception, which the app must be able to catch.
+      if (wrapper.getCause() instanceof IOException) {
+        throw (IOException) wrapper.getCause();
+      }
+      throw wrapper;
+    }
   }
 
   private static AssetFileDescriptor descriptorOf(File file) throws IOException {

@@ -97,6 +97,7 @@ def test_mobilenet_is_optimised_and_its_output_depends_on_its_input():
 
 
 @pytest.mark.needs("xnnpack")
+@pytest.mark.needs("torch 2.7")
 def test_at_least_600_operators_feed_checked_results_as_the_manual_says(capsys):
     assert main(["assets", "--out", str(catalogue()), "--operators"]) == 0
     printed = dict(re.findall(r"^(\w[\w ]*?) +(\d+)$", capsys.readouterr().out, re.MULTILINE))

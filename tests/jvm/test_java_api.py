@@ -49,11 +49,13 @@ def test_a_full_target_has_only_module_load(java_settings, model_files, runtime)
 
 @TRANSPORTS
 def test_the_asset_loaders_that_each_release_has(java_settings, model_files, runtime):
-    content = jpype.JByte[:](model_files.path(Echo).read_bytes())
+    content = model_files.path(Echo).read_bytes()
 
     def load(loader, target):
         java_settings(target, runtime)
-        buffer = jclass("java.nio.ByteBuffer").allocateDirect(len(content)).put(content).flip()
+        buffer = (
+            jclass("java.nio.ByteBuffer").allocateDirect(len(content)).put(jpype.JByte[:](content)).flip()
+        )
         return jclass("pyjvm.host.LoadedModel").fromBytes(f"{loader}.loadModuleFromAsset", "echo.ptl", buffer)
 
     assert load("LitePyTorchAndroid", "lite:2.1.0").runMethod("long", [IValue.of(4).java]).toLong() == 4

@@ -83,7 +83,7 @@ def test_pip_installs_from_git(installed, tmp_path):
 @pytest.mark.acceptance
 @pytest.mark.timeout(1800)
 def test_the_readme_and_the_tutorial_run_from_a_wheel_with_no_pins(tmp_path):
-    python = install_wheel(tmp_path, "{wheel}[executorch]") / "python"
+    python = install_wheel(tmp_path, "{wheel}[executorch]", "timm") / "python"
     (tmp_path / "empty").mkdir()
     folders = {
         "README.md": tmp_path / "empty",

@@ -53,9 +53,8 @@ def test_the_asset_loaders_that_each_release_has(java_settings, model_files, run
 
     def load(loader, target):
         java_settings(target, runtime)
-        buffer = (
-            jclass("java.nio.ByteBuffer").allocateDirect(len(content)).put(jpype.JByte[:](content)).flip()
-        )
+        buffer = jclass("java.nio.ByteBuffer").allocateDirect(len(content))
+        buffer.order(jclass("java.nio.ByteOrder").nativeOrder()).put(jpype.JByte[:](content)).flip()
         return jclass("pyjvm.host.LoadedModel").fromBytes(f"{loader}.loadModuleFromAsset", "echo.ptl", buffer)
 
     assert load("LitePyTorchAndroid", "lite:2.1.0").runMethod("long", [IValue.of(4).java]).toLong() == 4

@@ -125,6 +125,7 @@ def test_any_python_can_be_the_release(export):
     assert export(nn.ReLU(), (X,), runtime=sys.executable).stages[-1] == ("release", 0, None)
 
 
+@pytest.mark.needs("xnnpack")
 def test_notes_on_what_the_checks_cannot_judge(export):
     blind = nn.Linear(4, 2)
     nn.init.zeros_(blind.weight)

@@ -16,7 +16,7 @@ from pyjvm_torch.torch_internals.versions import installed
 THINGS = {
     "xnnpack": (
         "this torch has no XNNPACK",
-        r"available with XNNPACK|XNNPACK, which .* without|has no XNNPACK|no attribute \w+_clamp_prepack",
+        r"available with XNNPACK|XNNPACK, which (.* without|optimize)|no attribute \w+_clamp_prepack",
     ),
     "torch.backends._nnapi": ("this torch has no NNAPI converter", r"no NNAPI converter|backends\._nnapi'"),
     "executorch": (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ from pyjvm_torch import platforms
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries java/ and assets/ inside the package; a checkout has them beside it.
 DATA = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
+# The start of the text that a clone holds in place of a file which Git LFS has not downloaded.
+LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https?://(git-lfs|hawser)")
 
 _being_written: set[Path] = set()
 

@@ -1,5 +1,7 @@
 """The main tasks warn of no deprecation of our own, and hide none of the user's."""
 
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -62,3 +64,14 @@ def test_the_users_own_warning_is_shown(stacklevel, tmp_path, deprecations):
 
     export(Old(), (X,), tmp_path / "m.ptl", how="trace", runtime="host", probe=False)
     assert {each.rpartition(": ")[2] for each in deprecations()} == {"this layer is deprecated"}
+
+
+@pytest.mark.needs("executorch")
+def test_importing_torchao_for_our_own_work_logs_nothing():
+    code = (
+        "from pyjvm_torch.torch_internals.deprecations import ignoring_our_deprecations\n"
+        "with ignoring_our_deprecations(): import torchao"
+    )
+    assert "deprecated" not in subprocess.check_output(
+        [sys.executable, "-c", code], stderr=subprocess.STDOUT, text=True
+    )

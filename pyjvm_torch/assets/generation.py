@@ -20,7 +20,7 @@ from pyjvm_torch.assets.folder import Folder
 from pyjvm_torch.assets.manifest import file_names
 from pyjvm_torch.assets.sources import CATALOGUE, Provenance
 from pyjvm_torch.errors import Error, SetupError, UsageError
-from pyjvm_torch.project.destination_target import preferred_target
+from pyjvm_torch.project.destination_target import app_targets, preferred_target
 from pyjvm_torch.targets import DEFAULT_TARGET, Target
 from pyjvm_torch.toolchain import cache
 
@@ -62,7 +62,7 @@ def generate(
         definitions: A Python file of ``@asset`` functions. Without it, the standard test models are written.
         only: The names of the assets to build. By default all are built.
         target: The Android library, such as ``"executorch:1.3.1"`` or ``"lite:2.1.0"``. The default is that
-            of the app which ships the folder, or else the default for each asset's format.
+            of the app which ships the folder. Outside an app, it is PyTorch Mobile 2.1.0.
 
     Returns:
         What was done with each asset.
@@ -80,7 +80,7 @@ def generate(
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{out} is not a folder.", "Name the folder that the assets go into.")
     names = list(dict.fromkeys(without_suffix(name) for name in only))
-    target = target or _target_of_app(folder)
+    target = target or _target_of_app(folder, is_catalogue=definitions is None)
     run = _Run(folder, source, names, str(Target.parse(target or DEFAULT_TARGET)), bool(target))
     if outcomes := run.without_building():
         return outcomes
@@ -238,7 +238,12 @@ class _Run:
                 shutil.rmtree(staging, ignore_errors=True)
 
 
-def _target_of_app(folder: Path) -> str | None:
-    """That of the app which would ship the folder, unless it is the default."""
-    target = preferred_target(folder / "model.ptl", for_executorch=False)
+def _target_of_app(folder: Path, *, is_catalogue: bool) -> str | None:
+    """That of the app which would ship the folder, unless it is the default.
+
+    PyTorch Mobile wins in an app with both libraries, and the catalogue is written for it alone.
+    """
+    mobile = app_targets(folder / "model.ptl", for_executorch=False)
+    for_executorch = not (is_catalogue or (mobile and mobile.targets))
+    target = preferred_target(folder / ("model.pte" if for_executorch else "model.ptl"), for_executorch)
     return None if target == DEFAULT_TARGET else target

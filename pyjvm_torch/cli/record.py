@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     model = modelfile.read(args.model)
     with contextlib.ExitStack() as modules:
         load = functools.partial(Module.load, args.model, target=args.target, runtime=args.runtime)
-        calls = inputs.read_calls(args, model, lambda: modules.enter_context(load()))
+        calls = inputs.read_calls(args, model, functools.cache(lambda: modules.enter_context(load())))
     path = place_for_golden(args.model, args.golden)
     verb = "Wrote" if not path.exists() else "Extended" if args.append else "Replaced"
     snapshot = record(

@@ -9,9 +9,11 @@ from typing import Any
 import torch
 
 from pyjvm_torch.errors import SetupError, UsageError
+from pyjvm_torch.torch_internals.deprecations import ignoring_our_deprecations
 
 
 class SourceModel:
+    @ignoring_our_deprecations()
     def __init__(self, name: str) -> None:
         """``name`` is a folder, or a model's name on the hub. No code of its own is run."""
         try:

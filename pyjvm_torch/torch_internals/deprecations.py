@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import warnings
 from collections.abc import Iterator
 
@@ -19,10 +20,18 @@ _UNAVOIDABLE = (
 )
 
 
+def _is_not_about_enums(record: logging.LogRecord) -> bool:
+    """As torchao is imported, torch logs that the way in which it registers its enums is deprecated."""
+    return "register_constant() on Enum subclasses" not in str(record.msg)
+
+
 @contextlib.contextmanager
 def ignoring_our_deprecations() -> Iterator[None]:
     """Hide those warnings for the block, and then restore the caller's filters."""
-    with warnings.catch_warnings():
+    logger = logging.getLogger("torch.utils._pytree")
+    with warnings.catch_warnings(), contextlib.ExitStack() as restore:
+        logger.addFilter(_is_not_about_enums)
+        restore.callback(logger.removeFilter, _is_not_about_enums)
         for message, module in _UNAVOIDABLE:
             # torch has changed the category of some between releases.
             for category in (DeprecationWarning, FutureWarning):

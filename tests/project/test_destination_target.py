@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from pyjvm_torch import export
+from pyjvm_torch.assets import generate
 from pyjvm_torch.golden import record
 from pyjvm_torch.project.destination_target import app_targets, preferred_target
 from pyjvm_torch.targets import Target
@@ -72,3 +73,30 @@ def test_export_and_record_take_it_unless_another_is_named(tmp_path):
     report = export(model, inputs, path, runtime="host", probe=False)
     assert (report.target, report.notes) == ("lite:1.13.1", [])
     assert record(path, inputs, runtime="host", force=True).target == "lite:1.13.1"
+
+
+ONLY_EXECUTORCH = app("implementation 'org.pytorch:executorch-android:1.3.1'")
+DEFINITIONS = """
+import torch
+from pyjvm_torch import asset
+
+@asset
+def squash():
+    return torch.nn.Tanh(), (torch.ones(2),)
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "name"),
+    [
+        pytest.param(ONLY_EXECUTORCH, "squash.pte", marks=pytest.mark.needs("executorch")),
+        (
+            app(f"implementation '{LITE}:2.1.0'", "implementation 'org.pytorch:executorch-android:1.3.1'"),
+            "squash.ptl",
+        ),
+    ],
+)
+def test_assets_get_a_format_that_the_app_can_load(files, name, tmp_path):
+    root = write(tmp_path, files | {"models.py": DEFINITIONS})
+    (outcome,) = generate(root / "app/src/main/assets", root / "models.py")
+    assert outcome.path.name == name and outcome.path.is_file()

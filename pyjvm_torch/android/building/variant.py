@@ -114,7 +114,7 @@ class Variant:
         )
 
     @property
-    def shipped_dependencies(self) -> list[Dependency]:
+    def main_dependencies(self) -> list[Dependency]:
         return [each for each in self.dependencies if not is_for_tests(each.source_set)]
 
     def processor_inputs(self) -> Iterator[Path]:

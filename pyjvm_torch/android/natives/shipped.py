@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pyjvm_torch.files import LFS_POINTER
 from pyjvm_torch.project.modules import GradleModule
 from pyjvm_torch.project.native_builds import NativeBuild
 from pyjvm_torch.project.native_libraries import FBJNI, LIBCXX, QNN, RUNTIMES
@@ -94,7 +95,7 @@ class Shipped:
         folders = (folder for module in self.modules for folder in module.folders("jniLibs", module.variant))
         files = (file for folder in folders for file in folder.glob(f"{self.abi}/*.so"))
         small = (file for file in files if file.is_file() and file.stat().st_size < _LARGEST_LFS_POINTER)
-        return {file.name for file in small if file.read_bytes().startswith(b"version https://git-lfs")}
+        return {file.name for file in small if LFS_POINTER.match(file.read_bytes())}
 
     def exclusion_of(self, name: str) -> str | None:
         """The pattern in the app's packaging options that leaves a library out."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pyjvm_torch import platforms
+from pyjvm_torch.files import LFS_POINTER
 from pyjvm_torch.findings import FETCH_AGAIN, Refusal, load_error
 from pyjvm_torch.pte.llm.vocabulary import ACCENTS, TURN_ENDS, WORDS, Vocabulary
 
@@ -96,7 +97,7 @@ def _kinds(path: Path) -> list[str]:
             return ["Llama2cTokenizer"]
     if start.startswith(b"\n"):
         return ["SPTokenizer"]
-    if start.startswith(b"version https://git-lfs"):
+    if LFS_POINTER.match(start):
         raise _refusal(path, "This is a Git LFS pointer, and not the tokenizer.", "Run: git lfs pull")
     if not start:
         raise _refusal(path, "The tokenizer's file is empty.", FETCH_AGAIN)

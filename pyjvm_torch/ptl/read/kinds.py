@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pyjvm_torch.files import LFS_POINTER
 from pyjvm_torch.findings import FETCH_AGAIN, Finding, load_error
 from pyjvm_torch.ptl.read.archive import Archive
 
@@ -28,7 +29,7 @@ _TEXT_DAMAGE = (
 _BY_START = [
     (rb"\Z", "empty-file", "The file is empty.", f"A copy or a download was cut short. {FETCH_AGAIN}"),
     (
-        rb"(\xef\xbb\xbf)?version https?://(git-lfs|hawser)",
+        LFS_POINTER.pattern,
         "lfs-pointer",
         "This is a Git LFS pointer, not the model that it points to.",
         "Run: git lfs install && git lfs pull",

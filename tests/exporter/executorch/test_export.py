@@ -14,6 +14,7 @@ from pyjvm_torch.exporter.executorch import lowering, rewrites
 from pyjvm_torch.golden import verify
 from pyjvm_torch.pte import rules
 from pyjvm_torch.targets import Target
+from pyjvm_torch.torch_internals.versions import installed
 from tests.docs import run_page
 from tests.exporter.executorch import models
 from tests.pte.files import X
@@ -293,6 +294,7 @@ def test_dropout_is_exported_for_a_release_whose_xnnpack_cannot_copy():
         method = lowering.lower(programs, target=target).program.methods["forward"]
         return [each.code for each in rules.loading_faults(method, oldest)]
 
-    if codes(TARGET) != ["newer-xnnpack"]:
-        pytest.skip("This version of the exporter does not give dropout's copy to XNNPACK.")
     assert codes(oldest) == []
+    # Only this exporter is known to give dropout's copy to XNNPACK, and so to show the fault.
+    if installed("executorch")[:2] == (1, 3):
+        assert codes(TARGET) == ["newer-xnnpack"]

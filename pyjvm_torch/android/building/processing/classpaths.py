@@ -28,7 +28,7 @@ def of_processors(
         for each in dependencies
         if each.project and (sibling := GradleModule.at(each.project))
     }
-    needed = [*dependencies, *(each for source in own.values() for each in source.shipped_dependencies)]
+    needed = [*dependencies, *(each for source in own.values() for each in source.main_dependencies)]
     found = resolution.resolve(variant.processor_request(module, needed))
     if lacking := [*(at(dependencies[0], text) for text in found.missing), *_unusable(needed)]:
         raise Failure(lacking)

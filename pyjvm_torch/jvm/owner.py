@@ -35,6 +35,7 @@ _WITH_A_HEAP_LIMIT = "-XX:MaxDirectMemorySize=8g"
 # This collector compacts all of the heap. The default one never moves a large array, so that whether
 # the next one fits would depend on the tests before.
 _COMPACTING = ("-XX:+UseSerialGC", "-Xmn32m", "-XX:MetaspaceSize=256m")
+_MILLISECONDS_TO_WAIT_AT_EXIT = 3000
 _SETS_THE_COLLECTOR = re.compile(r"-XX:\+Use(?!Serial)\w+GC\b")
 _SETS_THE_HEAP = re.compile(r"-Xm[xs]|-XX:(Max|Initial)(HeapSize|RAM)")
 
@@ -251,6 +252,8 @@ def _stop() -> None:
     for callback in _callbacks:
         callback.closeToOtherThreads()
     embedding = jpype.JClass("pyjvm.host.Embedding")
+    # A Java thread that goes on in Python code, such as a stand-in, while Python ends aborts the process.
+    embedding.awaitCallsOfPython(_MILLISECONDS_TO_WAIT_AT_EXIT)
     if embedding.hasLingeringThreads():
         jpype.config.onexit = False
         jpype.JClass("org.jpype.JPypeContext").freeResources = False

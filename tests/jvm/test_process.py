@@ -63,6 +63,24 @@ def test_exit_keeps_its_status_and_runs_javas_hooks(tmp_path, lingering, attempt
     assert (result.returncode, result.stderr, (tmp_path / "doomed").exists()) == (7, "", False)
 
 
+def test_exit_keeps_its_status_while_a_java_thread_is_in_python_code():
+    script = """
+        import sys, threading, time
+        from pyjvm_torch import jclass
+        from pyjvm_torch.jvm.owner import runnable
+        class SlowToFree:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.6)
+        entered, sys.last = threading.Event(), SlowToFree()
+        pool = jclass("java.util.concurrent.Executors").newSingleThreadExecutor()
+        pool.submit(runnable(lambda: (entered.set(), time.sleep(0.3))))
+        entered.wait()
+        sys.exit(7)
+    """
+    result = run_python(script, timeout=60)
+    assert (result.returncode, result.stderr) == (7, "")
+
+
 def test_a_jvm_that_other_code_started_is_refused():
     script = """
         import jpype

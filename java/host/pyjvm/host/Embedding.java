@@ -3,6 +3,7 @@ package pyjvm.host;
 import java.lang.reflect.Method;
 import java.util.function.BiFunction;
 import java.util.function.IntConsumer;
+import java.util.stream.Stream;
 
 /** What Python needs of a JVM that it hosts. */
 public final class Embedding {
@@ -53,6 +54,21 @@ public final class Embedding {
   public static boolean hasLingeringThreads() {
     return Thread.getAllStackTraces().keySet().stream()
         .anyMatch(thread -> !thread.isDaemon() && thread != Thread.currentThread());
+  }
+
+  /** Waits until no other thread is in a call of Python code, but no longer than this. */
+  public static void awaitCallsOfPython(long milliseconds) throws InterruptedException {
+    long deadline = System.nanoTime() + milliseconds * 1_000_000;
+    while (isAnotherThreadInPython() && System.nanoTime() < deadline) {
+      Thread.sleep(10);
+    }
+  }
+
+  private static boolean isAnotherThreadInPython() {
+    return Thread.getAllStackTraces().entrySet().stream()
+        .filter(entry -> entry.getKey() != Thread.currentThread())
+        .flatMap(entry -> Stream.of(entry.getValue()))
+        .anyMatch(frame -> frame.getClassName().startsWith("org.jpype.proxy."));
   }
 
   /** The part of an orderly shutdown that comes after the waiting. */

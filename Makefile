@@ -27,7 +27,7 @@ java-suite: $(READY)
 acceptance: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev --group acceptance
 	$(BIN)/pytest -m acceptance -n 2
-	for name in unpinned oldest oldest-torch executorch-1.4 executorch-1.6; do \
+	for name in unpinned oldest oldest-torch executorch-1.4 executorch-1.5 executorch-1.6; do \
 		$(BIN)/python scripts/environments.py $$name || exit; \
 	done
 	$(MAKE) windows

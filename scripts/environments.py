@@ -41,8 +41,9 @@ class Environment(NamedTuple):
 
 ENVIRONMENTS = {
     # What a fresh install gets today. CI runs this one.
-    "fresh": Environment(None, (".[executorch]", "executorch==1.5.1", "torch==2.16.0"), SAMPLE),
+    "fresh": Environment(None, (".[executorch]", "executorch==1.7.0", "torch==2.16.0"), SAMPLE),
     "executorch-1.4": Environment(None, (".[executorch]", "executorch==1.4.1", "torch==2.13.*"), SAMPLE),
+    "executorch-1.5": Environment(None, (".[executorch]", "executorch==1.5.1", "torch==2.16.0"), SAMPLE),
     "executorch-1.6": Environment("3.12", (".[executorch]", "executorch==1.6.0"), SAMPLE),
     "unpinned": Environment("3.14", (".[executorch]",)),
     # The lower bound of every range in pyproject.toml.

@@ -58,8 +58,9 @@ class Patch(NamedTuple):
 
 _TORCH = ("torch", ">=2.3,<2.17")
 _TORCH_EXPORT = ("torch", ">=2.12,<2.17")
-_EXECUTORCH = ("executorch", ">=1.3.1,<1.7")
-_EXECUTORCH_FROM_1_4 = ("executorch", ">=1.4,<1.7")
+_EXECUTORCH = ("executorch", ">=1.3.1,<1.8")
+_EXECUTORCH_FROM_1_4 = ("executorch", ">=1.4,<1.8")
+_EXECUTORCH_FROM_1_7 = ("executorch", ">=1.7,<1.8")
 
 _ASKS = "finds code that behaves differently while it is being exported"
 IS_TRACING = Patch("torch._C:_is_tracing", _ASKS, Need.REQUIRED, _TORCH)
@@ -113,10 +114,18 @@ PARTITIONER_LOG = Patch(
     Need.OPTIONAL,
     _EXECUTORCH,
 )
-_LAYOUTS = "executorch.backends.xnnpack._passes:ChannelsLastTaggedReshapePass"
+_XNNPACK = "executorch.backends.xnnpack._passes:"
+_LAYOUTS = f"{_XNNPACK}ChannelsLastTaggedReshapePass"
 _MISPLACES = "transposes the wrong tensor for a dynamically quantised layer"
 TO_CHANNELS_LAST = Patch(f"{_LAYOUTS}.input_to_nhwc", _MISPLACES, Need.OPTIONAL, _EXECUTORCH)
 TO_CHANNELS_FIRST = Patch(f"{_LAYOUTS}.input_to_nchw", _MISPLACES, Need.OPTIONAL, _EXECUTORCH)
+_TOO_NEW = "writes a depth-to-space node, which XNNPACK has only from 1.7 on"
+TRANSPOSED_CONVOLUTIONS = Patch(
+    f"{_XNNPACK}DecomposeConvTransposePass.call", _TOO_NEW, Need.OPTIONAL, _EXECUTORCH_FROM_1_7
+)
+TRANSPOSED_DEPTHWISE_CONVOLUTIONS = Patch(
+    f"{_XNNPACK}DecomposeDepthwiseConvTransposePass.call", _TOO_NEW, Need.OPTIONAL, _EXECUTORCH_FROM_1_7
+)
 DECOMPOSITIONS = Patch(
     "torch.export:ExportedProgram.run_decompositions",
     "ExecuTorch calls it on programs that hold nothing to decompose",
@@ -141,7 +150,6 @@ def _idle_pass(name: str, tried: tuple[str, str] = _EXECUTORCH) -> Patch:
     return Patch(f"{name}.call", "traces a graph anew that it does not change", Need.SHORTCUT, tried)
 
 
-_XNNPACK = "executorch.backends.xnnpack._passes:"
 # Each of these passes changes only the operators that have one of the words in their names.
 IDLE_PASSES: dict[Patch, tuple[str, ...]] = {
     # These two export models of their own to get patterns, which hold operators that XNNPACK is never given.

@@ -18,9 +18,9 @@ from pyjvm_torch.errors import SetupError
 
 __tracebackhide__ = True
 
-NEWEST_TRIED = {"torch": (2, 16), "executorch": (1, 6)}
+NEWEST_TRIED = {"torch": (2, 16), "executorch": (1, 7)}
 # Each release of ExecuTorch's exporter, with a torch that it has been run with.
-TRIED_PAIRS = {"1.3.1": "2.12", "1.4.1": "2.13", "1.5.1": "2.16", "1.6.0": "2.15"}
+TRIED_PAIRS = {"1.3.1": "2.12", "1.4.1": "2.13", "1.5.1": "2.16", "1.6.0": "2.15", "1.7.0": "2.16"}
 _LIBRARIES = ("torch", "torchao", "executorch")
 
 

@@ -18,7 +18,7 @@ from pyjvm_torch.exporter.executorch.computed_weights import store_computed_weig
 from pyjvm_torch.exporter.executorch.decomposing import decomposed
 from pyjvm_torch.exporter.executorch.installation import exporter
 from pyjvm_torch.exporter.executorch.left_out import Reasons
-from pyjvm_torch.exporter.executorch.partitioning import partitioners
+from pyjvm_torch.exporter.executorch.partitioning import keeping_transposed_convolutions, partitioners
 from pyjvm_torch.exporter.executorch.programs import copy_of
 from pyjvm_torch.exporter.executorch.rewrites import rewrite
 from pyjvm_torch.exporter.executorch.shortcuts import skipping_idle_steps
@@ -118,7 +118,12 @@ def lower(
         notes = list(
             remarks.on_remaining_faults(programs.values(), uses_xnnpack=delegate, expects_nan=expects_nan)
         )
-        with skipping_idle_steps(), left_out.listening(), transposing_before_rounding():
+        with (
+            skipping_idle_steps(),
+            left_out.listening(),
+            transposing_before_rounding(),
+            keeping_transposed_convolutions(),
+        ):
             edge = exir.to_edge_transform_and_lower(
                 programs,
                 partitioner=backends or None,

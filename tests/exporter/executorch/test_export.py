@@ -285,6 +285,25 @@ def test_the_examples_in_the_manual_run(tmp_path):
     run_page("executorch.md", tmp_path)
 
 
+@pytest.mark.other_versions
+def test_what_only_a_newer_xnnpack_runs_is_exported_for_the_target(tmp_path):
+    class Decoder(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.dense = nn.ConvTranspose2d(4, 4, 4, stride=2, padding=1)
+            self.depthwise = nn.ConvTranspose2d(4, 4, 4, stride=2, padding=1, groups=4)
+
+        def forward(self, x):
+            larger = functional.interpolate(self.depthwise(self.dense(x)), scale_factor=2.0)
+            return larger.mean(1), larger.mean((2, 3)), larger.mean((-1, -2), keepdim=True)
+
+    model, x = Decoder().eval(), torch.randn(1, 4, 3, 3)
+    report = export(model, (x,), tmp_path / "m.pte", target=TARGET)
+    assert "aten::convolution.out" not in report.not_delegated
+    with Module.load(report.path, target=TARGET) as module:
+        torch.testing.assert_close(tuple(module(x)), model(x))
+
+
 def test_dropout_is_exported_for_a_release_whose_xnnpack_cannot_copy():
     model = nn.Sequential(nn.LayerNorm(4), nn.Dropout(), nn.LayerNorm(4)).eval()
     programs = {"forward": torch.export.export(model, (torch.randn(2, 4),))}

@@ -108,8 +108,8 @@ class Target:
                 return cls.of(family, found[2], flavour)
         raise UsageError(
             f"{text!r} is not a target.",
-            f"Write NAME:RELEASE, such as {DEFAULT_TARGET}, where the name is one "
-            f"of {', '.join(_SHORT_NAMES)}. Or give a Gradle coordinate, such as "
+            f"Write NAME:RELEASE, such as {DEFAULT_EXECUTORCH_TARGET} or {DEFAULT_TARGET}, where the name is "
+            f"one of {', '.join(_SHORT_NAMES)}. Or give a Gradle coordinate, such as "
             "org.pytorch:pytorch_android_lite:2.1.0.",
         )
 

@@ -79,6 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.models and not arguments.suite:
         raise UsageError("There is nothing to write tests for.", "Name at least one model, or give --suite.")
     app = App(arguments.app)
+    if arguments.check and not app.folder.is_dir():
+        raise Error(f"There is no folder at {arguments.app}.", "Check the path after --app.")
     written = WrittenFiles.read(app.folder)
     named = arguments.target or lint.target_of(app.folder) or written.options.get("target")
     target = Target.parse(str(named or next(map(choose_target, arguments.models), DEFAULT_TARGET)))

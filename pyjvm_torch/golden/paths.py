@@ -34,8 +34,17 @@ def golden_path(model: PathLike, chosen: PathLike | None = None) -> Path:
 
     Returns:
         The golden's path, which need not exist.
+
+    Raises:
+        UsageError: ``model`` is a folder.
     """
-    return locate(beside(model), chosen)
+    return locate(beside(as_model_file(model)), chosen)
+
+
+def as_model_file(model: PathLike) -> Path:
+    if Path(model).is_dir():
+        raise UsageError(f"{model} is a folder.", "Name a model file.")
+    return Path(model)
 
 
 def locate(usual: Path, chosen: PathLike | None) -> Path:

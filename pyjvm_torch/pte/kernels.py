@@ -21,7 +21,7 @@ _HEAVY_MULTIPLICATIONS = 10**7
 _INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
 _SUMS = "sum mean var var_mean"
 _XNNPACK_PRELU, _XNNPACK_SIN, _XNNPACK_COS = 31, 45, 47
-_EXPORT_AGAIN = "Export it again with pyjvm_torch.export, which writes around that."
+_EXPORT_AGAIN = "Export it again with pyjvm_torch.export, which works around that."
 
 
 class _Fault(NamedTuple):
@@ -76,6 +76,13 @@ _FAULTS = [
     _Fault(
         "a PReLU in XNNPACK, which frees its slopes too soon. A call crashes the app, or gives wrong numbers",
         _in_xnnpack(_XNNPACK_PRELU),
+        until="1.4.1",
+        severity="error",
+    ),
+    _Fault(
+        "arithmetic with a constant inside XNNPACK, which frees it too soon. A call crashes the app, or "
+        "gives wrong numbers",
+        lambda method: method.has_stored_xnnpack_operand,
         until="1.4.1",
         severity="error",
     ),

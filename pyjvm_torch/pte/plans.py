@@ -108,6 +108,7 @@ def read_method(plan: Table, storage: Storage, budget: Budget) -> Method:
             if step.kind == _KERNEL
         ),
         xnnpack_nodes=xnnpack_nodes,
+        has_stored_xnnpack_operand=any(graph.has_stored_operand for graph in graphs),
         has_narrow_values=any(graph.has_narrow_values for graph in graphs)
         or any(tensor.dtype in _NARROW_DTYPES for tensor in tensors),
     )

@@ -144,6 +144,8 @@ class Method:
     # What the tensors inside XNNPACK take beside the planned memory. Its parts may share that, so this is
     # for the largest part.
     xnnpack_bytes: int = 0
+    # Whether XNNPACK computes elementwise with a tensor that is stored in its graph.
+    has_stored_xnnpack_operand: bool = False
 
     @property
     def tensor_bytes(self) -> int:

@@ -33,7 +33,9 @@ def check_program(
 def _newer_release(target: Target) -> Iterator[Finding]:
     if target.is_newer_than_known:
         cause = f"{target} is newer than this pyjvm-torch knows, so the tables of {target.release} stand in."
-        yield Finding("unknown-release", cause, "Upgrade pyjvm-torch.", "warning")
+        yield Finding(
+            "unknown-release", cause, "Check the version number, or upgrade pyjvm-torch.", "warning"
+        )
 
 
 def _findings(file: Program | str | os.PathLike[str] | bytes, target: Target) -> list[Finding]:

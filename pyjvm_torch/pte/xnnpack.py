@@ -20,9 +20,11 @@ _QUANTIZED_VALUE, _HALF_TYPES = 2, (2, 14)
 _SIZES = {2: 2, 14: 2, 3: 1, 4: 1, 6: 1, 8: 1, 9: 1, 10: 1, 11: 1}
 _MAX_RANK = 16
 
+# The kinds of node that add, divide, multiply, subtract, or take a minimum or a maximum.
+_ARITHMETIC = (1, 8, 12, 15, 16, 26)
 # By the kind of a node: the fields that name its inputs, and the one that names its output.
 _ELEMENTWISE = {
-    **dict.fromkeys((1, 8, 12, 15, 16, 26, 31), ((0, 1), 2)),
+    **dict.fromkeys((*_ARITHMETIC, 31), ((0, 1), 2)),
     **dict.fromkeys((4, 6, 17, 22, 23, 24, 27, 28, 30, 40, 41, 42, 43, 44, 45, 46, 47, 3, 18), ((0,), 1)),
     **dict.fromkeys((25, 29), ((1,), 2)),
     20: ((2,), 3),
@@ -51,6 +53,8 @@ class Graph(NamedTuple):
     # The keys of its weights among the file's named data.
     weights: list[str]
     has_narrow_values: bool
+    # Whether it computes elementwise with a tensor that is stored in it.
+    has_stored_operand: bool
     # The most bytes that its own tensors take at one time, at their largest shapes.
     tensor_bytes: int
 
@@ -67,15 +71,30 @@ def read(data: memoryview, tables: Callable[[Table, int], list[Table]]) -> Graph
         {node.number(0, "<B") for node in nodes},
         [key for weight in tables(root, 8) if (key := weight.text(2))],
         any(map(_is_narrow, values)),
+        not _operands(nodes).isdisjoint(_stored_tensors(values)),
         _most_alive(nodes, dict(filter(None, map(_own_size, values)))),
     )
 
 
+def _tensor(union: Table) -> Table | None:
+    value = union.table(1)
+    return value.table(0) if value and union.number(0, "<B") == _QUANTIZED_VALUE else value
+
+
+def _stored_tensors(values: list[Table]) -> set[int]:
+    """The ids of the constants that have more than one element."""
+    constants = (each for each in map(_tensor, values) if each and each.number(3))
+    return {each.number(6) for each in constants if math.prod(each.indices(2)[:_MAX_RANK]) > 1}
+
+
+def _operands(nodes: list[Table]) -> set[int]:
+    arithmetic = (node.table(1) for node in nodes if node.number(0, "<B") in _ARITHMETIC)
+    return {fields.number(each) for fields in arithmetic if fields for each in (0, 1)}
+
+
 def _own_size(union: Table) -> tuple[int, int] | None:
     """A value's id and bytes. None for a weight, and for an input or output, which ExecuTorch plans."""
-    value = union.table(1)
-    if value and union.number(0, "<B") == _QUANTIZED_VALUE:
-        value = value.table(0)
+    value = _tensor(union)
     if not value or value.number(3) or value.number(5):
         return None
     return value.number(6), math.prod(value.indices(2)[:_MAX_RANK]) * _SIZES.get(value.number(0, "<h"), 4)

@@ -12,7 +12,7 @@ _OURS_OR_TORCHS = r"(pyjvm_torch|torch)(\.|$)"
 # user's own module matches none of them.
 _UNAVOIDABLE = (
     # torch deprecates TorchScript, which is the only format that PyTorch Mobile loads.
-    (r"`torch\.jit\.\w+` is deprecated", _OURS_OR_TORCHS),
+    (r"`torch\.jit\.\w+` is (deprecated|not supported in Python)", _OURS_OR_TORCHS),
     # torch warns of a class of its own whenever an exported program is copied.
     (r"`isinstance\(treespec, LeafSpec\)` is deprecated", r"copyreg$"),
     # ExecuTorch's exporter and its quantiser use deprecated parts of torch and of Python.

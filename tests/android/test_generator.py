@@ -280,3 +280,11 @@ def test_a_list_of_files_of_version_1_still_opens(android, app):
     write(app, {"pyjvm-torch.json": json.dumps(stored), TEST: old})
     assert f"updated: {app / TEST}" in android(models.scale())
     assert (app / WRAPPER).exists()
+
+
+def test_a_folder_is_no_model(android):
+    assert "is a folder" in android(".", status=2)
+
+
+def test_check_names_a_mistyped_folder(android, tmp_path):
+    assert "There is no folder at" in android(models.scale(), "--check", status=1, folder=tmp_path / "ap")

@@ -6,6 +6,7 @@ from torch import nn
 from torch.ao.quantization import quantize_dynamic
 
 from pyjvm_torch import Module, export
+from pyjvm_torch.engine.torchscript.interpreter import has_xnnpack
 from pyjvm_torch.engine.torchscript.state import quantized_engine
 from pyjvm_torch.golden import compare, verify
 from pyjvm_torch.ptl import read_model
@@ -41,7 +42,7 @@ def assert_passes(model, inputs, path, target="lite:2.1.0", packed="prepacked::l
     assert packed in operators and not {"aten::linear", "aten::batch_norm", "aten::_convolution"} & set(
         operators
     )
-    assert report.layers > 10 and not report.not_checked
+    assert report.layers > 10 and not (has_xnnpack() and report.not_checked)
     verify(path)
     return report
 

@@ -100,6 +100,7 @@ def test_every_model_is_reported(cli):
 def test_wrong_usage(cli):
     assert "no model file" in cli("verify absent.ptl", 2)
     assert "Name the model" in cli("verify model.golden", 2)
+    assert "is a folder" in cli("verify .", 2)
     assert "several models" in cli("verify model.ptl retrained.ptl --golden model.golden", 2)
     assert "atol" in cli("record retrained.ptl f32[3] --atol -1", 2)
 

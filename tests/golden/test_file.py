@@ -107,7 +107,7 @@ def test_java_hands_out_fresh_inputs():
 WHOLE = SAMPLE.dumps()
 BAD_FILES = {
     "empty": (b"", "not a pyjvm-torch golden"),
-    "LFS pointer": (b"version 1\noid sha256:00\nsize 12\n", "Git LFS pointer"),
+    "LFS pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "Git LFS pointer"),
     "line ends changed": (WHOLE.replace(b"\r\n", b"\n"), "changed as text"),
     "later version": (WHOLE[:12] + b"\4" + WHOLE[13:], "version 4, and we read 1 to 3. Upgrade"),
     "cut": (WHOLE[:-3], "checksum is wrong"),

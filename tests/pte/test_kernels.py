@@ -123,6 +123,25 @@ def test_what_xnnpack_gets_wrong():
     assert (prelu.severity, "PReLU" in prelu.cause, "sine" in sine.cause) == ("error", True, True)
 
 
+@pytest.mark.other_versions
+def test_a_constant_operand_inside_xnnpack_fails_before_1_4():
+    from executorch.backends.xnnpack.partition.config import MulConfig
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+    class AsIn17(MulConfig):
+        def get_node_and_deps(self, node, _):
+            return [node, node.args[1]]
+
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            return x * self.weight
+
+    content = stock([(Scaled(300, 300), torch.ones(300, 300))], [XnnpackPartitioner([AsIn17])]).buffer
+    (finding,) = pte.check_program(content, "executorch:1.3.1")
+    assert (finding.code, finding.severity) == ("failing-kernel", "error")
+    assert causes(content, "executorch:1.4.1") == []
+
+
 def test_a_language_models_sines_are_harmless():
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 

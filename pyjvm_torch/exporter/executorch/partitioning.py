@@ -34,8 +34,10 @@ _OF_XNNPACK = frozenset(
 
 
 def _is_global_pooling(mean: Any) -> bool:
-    source, dims, keeps_dims = (*mean.args, None, None)[:3]
-    return source.meta["val"].dim() == 4 and bool(keeps_dims) and {dim % 4 for dim in dims or ()} == {2, 3}
+    if len(mean.args) < 3:
+        return False
+    source, dims, keeps_dims = mean.args
+    return source.meta["val"].dim() == 4 and keeps_dims and {dim % 4 for dim in dims or ()} == {2, 3}
 
 
 # Of these operators, XNNPACK takes only some calls. The exporter of 1.7 would give it the others too.
@@ -46,6 +48,9 @@ _LIMITS: dict[str, Callable[[Any], bool]] = {
     # XNNPACK drops each clone that it is given, and fails if a tensor and its clone both leave it.
     _CLONE: lambda node: len(node.args[0].users) == 1,
 }
+# The exporter of 1.7 would store their constant operands in XNNPACK's graph. Older releases free those while
+# they still need them, so the operands must stay inputs of the graph.
+_BINARY = ("add", "sub", "mul", "div", "maximum", "minimum")
 
 
 def partitioners(target: Target, *, xnnpack: bool, vulkan: bool) -> list[Any]:
@@ -84,7 +89,8 @@ def _operator_of(config: Any) -> str:
 
 
 def _constrained(config: Any) -> Any:
-    is_within_limits = _LIMITS.get(_operator_of(config), lambda _: True)
+    operator = _operator_of(config)
+    is_within_limits = _LIMITS.get(operator, lambda _: True)
 
     class Constrained(config):  # type: ignore[misc]
         def check_constraints(self, node: Any, program: ExportedProgram) -> bool:
@@ -93,5 +99,9 @@ def _constrained(config: Any) -> Any:
                 and bool(super().check_constraints(node, program))
                 and is_within_limits(node)
             )
+
+        def get_node_and_deps(self, node: Any, program: ExportedProgram) -> list[Any]:
+            nodes = super().get_node_and_deps(node, program)
+            return [each for each in nodes if each.op != "placeholder" or operator not in _BINARY]
 
     return Constrained

@@ -292,9 +292,10 @@ def test_what_only_a_newer_xnnpack_runs_is_exported_for_the_target(tmp_path):
             super().__init__()
             self.dense = nn.ConvTranspose2d(4, 4, 4, stride=2, padding=1)
             self.depthwise = nn.ConvTranspose2d(4, 4, 4, stride=2, padding=1, groups=4)
+            self.gains = nn.Parameter(torch.rand(4, 1, 1))
 
         def forward(self, x):
-            larger = functional.interpolate(self.depthwise(self.dense(x)), scale_factor=2.0)
+            larger = functional.interpolate(self.depthwise(self.dense(x) * self.gains), scale_factor=2.0)
             return larger.mean(1), larger.mean((2, 3)), larger.mean((-1, -2), keepdim=True)
 
     model, x = Decoder().eval(), torch.randn(1, 4, 3, 3)

@@ -1,3 +1,5 @@
+import inspect
+import pkgutil
 import re
 
 import pytest
@@ -13,6 +15,15 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 )
 def test_the_examples_run(page, tmp_path):
     run_page(page, tmp_path)
+
+
+def test_the_listed_signatures_are_the_functions_own():
+    block = (ROOT / "docs/api.md").read_text("utf-8").partition("```text\n")[2].partition("```")[0]
+    for listed in block.split("\n\n"):
+        name = listed.partition("(")[0]
+        parameters = inspect.signature(pkgutil.resolve_name(f"pyjvm_torch:{name}")).parameters.values()
+        signature = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+        assert " ".join(listed.split()) == f"{name}{signature}"
 
 
 def anchors(page):

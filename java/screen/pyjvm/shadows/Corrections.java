@@ -30,7 +30,7 @@ public final class Corrections {
       Messages.class,
       Memory.class,
       Installation.class,
-      LargeAssets.class,
+      LargeAssets.shadow(),
       YuvToJpeg.class,
       SoLoader.class,
       CameraXNatives.class,

@@ -21,6 +21,7 @@ import org.robolectric.annotation.Implementation;
 import org.robolectric.annotation.Implements;
 import org.robolectric.annotation.RealObject;
 import org.robolectric.shadow.api.Shadow;
+import org.robolectric.shadows.ShadowArscAssetManager10;
 import org.robolectric.shadows.ShadowArscAssetManager14;
 import org.robolectric.util.ReflectionHelpers.ClassParameter;
 
@@ -28,26 +29,82 @@ import org.robolectric.util.ReflectionHelpers.ClassParameter;
  * Reads a large asset or raw resource from disk. Robolectric would hold all of it in the heap,
  * where a model may not fit, though a phone streams it.
  */
-@Implements(AssetManager.class)
-public class LargeAssets extends ShadowArscAssetManager14 {
+public final class LargeAssets {
   private static final int LARGE_BYTES = 4 << 20;
   private static final Map<String, File> UNPACKED = new HashMap<>();
 
   /** For each of the APK's large entries, whether it is compressed. Null until that is known. */
   private static Map<String, Boolean> large;
 
-  @RealObject private AssetManager assets;
+  private final AssetManager assets;
 
-  @Implementation
-  protected InputStream open(String name, int mode) throws IOException {
+  private LargeAssets(AssetManager assets) {
+    this.assets = assets;
+  }
+
+  /** A shadow works only on the API levels of the one that it extends, so there are two. */
+  static Class<?> shadow() {
+    return Integer.getInteger("pyjvm.android.sdk") < 34 ? Before34.class : From34.class;
+  }
+
+  @Implements(AssetManager.class)
+  public static class Before34 extends ShadowArscAssetManager10 {
+    @RealObject private AssetManager assets;
+
+    @Implementation
+    protected InputStream open(String name, int mode) throws IOException {
+      return new LargeAssets(assets).open(name, mode);
+    }
+
+    @Implementation
+    protected InputStream openNonAsset(int cookie, String name, int mode) throws IOException {
+      return new LargeAssets(assets).openNonAsset(cookie, name, mode);
+    }
+
+    @Implementation
+    protected AssetFileDescriptor openFd(String name) throws IOException {
+      return new LargeAssets(assets).openFd(name);
+    }
+
+    @Implementation
+    protected AssetFileDescriptor openNonAssetFd(int cookie, String name) throws IOException {
+      return new LargeAssets(assets).openNonAssetFd(cookie, name);
+    }
+  }
+
+  @Implements(AssetManager.class)
+  public static class From34 extends ShadowArscAssetManager14 {
+    @RealObject private AssetManager assets;
+
+    @Implementation
+    protected InputStream open(String name, int mode) throws IOException {
+      return new LargeAssets(assets).open(name, mode);
+    }
+
+    @Implementation
+    protected InputStream openNonAsset(int cookie, String name, int mode) throws IOException {
+      return new LargeAssets(assets).openNonAsset(cookie, name, mode);
+    }
+
+    @Implementation
+    protected AssetFileDescriptor openFd(String name) throws IOException {
+      return new LargeAssets(assets).openFd(name);
+    }
+
+    @Implementation
+    protected AssetFileDescriptor openNonAssetFd(int cookie, String name) throws IOException {
+      return new LargeAssets(assets).openNonAssetFd(cookie, name);
+    }
+  }
+
+  private InputStream open(String name, int mode) throws IOException {
     File file = unpacked("assets/" + name, true);
     return file == null
         ? real("open", from(String.class, name), from(int.class, mode))
         : new Stream(file);
   }
 
-  @Implementation
-  protected InputStream openNonAsset(int cookie, String name, int mode) throws IOException {
+  private InputStream openNonAsset(int cookie, String name, int mode) throws IOException {
     File file = unpacked(name, true);
     return file == null
         ? real(
@@ -58,14 +115,12 @@ public class LargeAssets extends ShadowArscAssetManager14 {
         : new Stream(file);
   }
 
-  @Implementation
-  protected AssetFileDescriptor openFd(String name) throws IOException {
+  private AssetFileDescriptor openFd(String name) throws IOException {
     File file = unpacked("assets/" + name, false);
     return file == null ? real("openFd", from(String.class, name)) : descriptorOf(file);
   }
 
-  @Implementation
-  protected AssetFileDescriptor openNonAssetFd(int cookie, String name) throws IOException {
+  private AssetFileDescriptor openNonAssetFd(int cookie, String name) throws IOException {
     File file = unpacked(name, false);
     return file == null
         ? real("openNonAssetFd", from(int.class, cookie), from(String.class, name))

@@ -84,7 +84,7 @@ def test_each_recorded_fault_on_special_values_gets_a_note():
     silent = []
     for case in (case for case in [*HARD.values(), *op_db.cases(only=stems)] if faults.get(case.name)):
         program, _ = worked_around(running.captured([case]))
-        note = " ".join(remarks.on_remaining_faults([program], uses_xnnpack=True))
+        note = " ".join(remarks.on_remaining_faults([program], uses_xnnpack=True, expects_nan=True))
         silent += [(case.name, kind) for kind in faults[case.name] if words[kind] not in note]
     assert silent == []
 

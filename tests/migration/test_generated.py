@@ -36,9 +36,9 @@ def test_many(first):
 
 
 @pytest.mark.acceptance
-@pytest.mark.parametrize("first", range(0, 200, 50))
-def test_many_through_java(first):
-    assert_none_differs(range(first, first + 50), through_java=True)
+def test_many_through_java():
+    # In one piece: in a group of 50, chance alone can put the share of refusals over the limit.
+    assert_none_differs(range(200), through_java=True)
 
 
 def test_a_dropped_write_is_found_and_shrunk():

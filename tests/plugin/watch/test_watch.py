@@ -402,7 +402,7 @@ def test_nothing_is_left_behind_and_no_socket_is_open(start, tmp_path, how):
 
 
 @pytest.mark.fault
-@pytest.mark.parametrize("victim", ["engine.worker", "watch.spare", "pyjvm.tools.Server"])
+@pytest.mark.parametrize("victim", ["engine.worker", "plugin.watch.spare", "pyjvm.tools.Server"])
 @pytest.mark.acceptance
 def test_a_process_that_dies_while_it_waits_is_replaced(start, tmp_path, victim):
     save_model(tmp_path, 2)

@@ -36,7 +36,8 @@ def test_an_export_works_without_any_optional_patch(tmp_path, monkeypatch):
 def test_an_export_without_a_patched_name_works_or_blames_the_versions(patch, tmp_path, monkeypatch):
     exported(tmp_path)
     module, _, path = patch.target.partition(":")
-    monkeypatch.delattr(sys.modules[module], path.partition(".")[0])
+    # An older version may lack it already.
+    monkeypatch.delattr(sys.modules[module], path.partition(".")[0], raising=False)
     try:
         exported(tmp_path)
     except SetupError as error:

@@ -40,8 +40,12 @@ class Environment(NamedTuple):
 
 
 ENVIRONMENTS = {
-    # What a fresh install gets today. CI runs this one.
-    "fresh": Environment(None, (".[executorch]", "executorch==1.7.0", "torch==2.16.0"), SAMPLE),
+    # What a fresh install gets today. CI runs this one, and leaves the sample's slowest file to "unpinned".
+    "fresh": Environment(
+        None,
+        (".[executorch]", "executorch==1.7.0", "torch==2.16.0"),
+        (*SAMPLE, "--ignore=tests/parity/test_hazards.py"),
+    ),
     "executorch-1.4": Environment(None, (".[executorch]", "executorch==1.4.1", "torch==2.13.*"), SAMPLE),
     "executorch-1.5": Environment(None, (".[executorch]", "executorch==1.5.1", "torch==2.16.0"), SAMPLE),
     "executorch-1.6": Environment("3.12", (".[executorch]", "executorch==1.6.0"), SAMPLE),

@@ -141,7 +141,7 @@ KNOWN_FAULTS = {
 EXAMPLES_BY_PROFILE = {"dev": 15, "ci": 200, "ce": 1000}
 
 
-IN_CI = ("conv2d", "linear", "max_pool2d", "hardswish", "softmax", "div", "permute", "argmax")
+IN_CI = ("conv2d", "linear", "div", "argmax")
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,8 @@ def test_ctrl_c_during_a_download(stalling_mirror, tmp_path):
     environment, started = stalling_mirror
     with subprocess.Popen(CLASSPATH, env=environment, **PIPES) as child:
         assert started.wait(120)
+        # The server can be done before the child has written any of it.
+        eventually(lambda: any(path.stat().st_size >= 1 << 19 for path in (tmp_path / "jars").rglob("*")))
         os.killpg(child.pid, signal.SIGINT)
         assert (child.communicate(timeout=60), child.returncode) == (("", "pyjvm-torch: interrupted\n"), 130)
     assert files_in(tmp_path / "jars") == []

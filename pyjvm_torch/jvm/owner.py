@@ -197,6 +197,9 @@ def _start() -> None:
     runtime = java.find()
     # Last, so that a real Android framework wins. Without either, JPype cannot reflect on the loaders.
     classpath = [*host.classpath(), *_classpath, host.android_signatures()]
+    # An FFT in some builds of torch sets LANG=C unseen by Python, and Java could then open no accented path.
+    if language := os.environ.get("LANG"):
+        os.putenv("LANG", language)
     # HotSpot takes SIGSEGV in normal work. Any change to the handler after its start is fatal.
     faulthandler.disable()
     try:

@@ -81,6 +81,20 @@ def test_exit_keeps_its_status_while_a_java_thread_is_in_python_code():
     assert (result.returncode, result.stderr) == (7, "")
 
 
+def test_an_accented_path_opens_after_native_code_has_changed_the_locale(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    for name in ("LC_ALL", "LC_CTYPE"):
+        monkeypatch.delenv(name, raising=False)
+    script = """
+        import os, sys
+        from pyjvm_torch import jclass
+        os.putenv("LANG", "C")
+        print(jclass("java.io.File")(sys.argv[1]).exists())
+    """
+    (file := tmp_path / "é").touch()
+    assert run_python(script, file).stdout == "True\n"
+
+
 def test_a_jvm_that_other_code_started_is_refused():
     script = """
         import jpype

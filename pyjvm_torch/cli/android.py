@@ -25,6 +25,7 @@ _STALE = {
     Action.REMOVE: "left over",
     Action.CONFLICT: "stale",
 }
+_DELETE_THE_TEST = "Delete the test, or put its model back."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -102,8 +103,14 @@ def run(arguments: argparse.Namespace) -> int:
     changes = written.compare(outputs, generator.in_use)
     for note in generator.notes:
         show(f"note: {note}")
+    without_model = [
+        f"{test} loads {asset}, which the app does not have."
+        for test, asset in generator.tests_without_model().items()
+    ]
     if arguments.check:
-        return _report_staleness(changes, app)
+        return _report_staleness(changes, without_model, app)
+    for problem in without_model:
+        show(f"note: {problem} {_DELETE_THE_TEST}")
 
     written.apply(outputs, changes)
     for action, name in changes:
@@ -162,11 +169,13 @@ def _catalogue(folder: Path | None, target: Target) -> Path:
     return folder
 
 
-def _report_staleness(changes: Sequence[Change], app: App) -> int:
+def _report_staleness(changes: Sequence[Change], without_model: Sequence[str], app: App) -> int:
     stale = [change for change in changes if change.action in _STALE]
     for action, name in stale:
         show(f"{_STALE[action]}: {app.folder / name}")
     _refuse_conflicts(changes)
+    if without_model:
+        raise Error("\n".join(without_model), _DELETE_THE_TEST)
     if stale:
         raise Error("The output is stale.", "Run this command again without --check.")
     show(f"{app.folder} is up to date.")

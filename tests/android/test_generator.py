@@ -205,6 +205,24 @@ def test_shipped_models_of_one_name_each_keep_their_test(android, app):
     android(models.scale(3.0), models.scale(), "--check")
 
 
+@pytest.mark.parametrize("place", [MODEL, "src/main/assets/scale.ptl"])
+@pytest.mark.parametrize(("language", "suffix"), [("--no-kotlin", ".java"), ("--kotlin", ".kt")])
+def test_check_fails_while_a_test_loads_a_model_that_is_gone(android, app, place, language, suffix):
+    (app / place).parent.mkdir(parents=True)
+    shutil.copy(models.scale(), app / place)
+    other = models.scale(3.0, name="other.ptl")
+    android(models.scale(), other, language)
+    android(other, "--check")
+
+    (app / place).unlink()
+    test = (app / TEST).with_suffix(suffix)
+    assert f"{test} loads scale.ptl, which the app does not have" in android(other, "--check", status=1)
+    assert "Delete the test" in android(other)
+
+    test.unlink()
+    android(other, "--check")
+
+
 def test_another_build_under_a_shipped_name_is_refused(android, app):
     (app / "src/main/assets").mkdir()
     shutil.copy(models.scale(3.0), app / "src/main/assets")

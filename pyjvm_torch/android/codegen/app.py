@@ -72,13 +72,7 @@ class App:
 
     def shipped_name(self, model: Path) -> str | None:
         """The asset name under which the app ships this very model, if it does."""
-        module = self._module
-        shipped = {
-            file: name
-            for assets in module.folders("assets", module.shipped_sets)
-            for file, name in self.packing.assets_in(assets).items()
-            if file.is_file() and not is_gzip(file)
-        }
+        shipped = self._shipped_assets()
         copies = [file for file in shipped if filecmp.cmp(file, model, shallow=False)]
         if copies:
             return shipped[max(copies, key=lambda file: (file.samefile(model), file.name == model.name))]
@@ -89,6 +83,19 @@ class App:
                     "Copy the model over it, so that the test covers what ships, or rename the model.",
                 )
         return None
+
+    def has_asset(self, name: str) -> bool:
+        """Whether the app or its device tests have an asset of this name."""
+        return (self.folder / TEST_ASSETS / name).is_file() or name in self._shipped_assets().values()
+
+    def _shipped_assets(self) -> dict[Path, str]:
+        module = self._module
+        return {
+            file: name
+            for assets in module.folders("assets", module.shipped_sets)
+            for file, name in self.packing.assets_in(assets).items()
+            if file.is_file() and not is_gzip(file)
+        }
 
     def is_set_up_for(self, target: Target) -> bool:
         """Whether the build file has had our lines added."""

@@ -63,6 +63,19 @@ class Generator:
         ]
         return [*scaffold, *support, *self._outputs.values()]
 
+    def tests_without_model(self) -> dict[Path, str]:
+        """The earlier tests whose model was deleted or renamed, each with the asset that it loads."""
+        models = self._options["models"]
+        others = models.keys() - {output.owner for output in self._outputs.values()}
+        tests = {
+            self._app.folder / name: str(models[entry["owner"]].get("asset", entry["owner"]))
+            for name, entry in self._written.items()
+            if entry["owner"] in others and name.endswith(("GoldenTest.java", "GoldenTest.kt"))
+        }
+        return {
+            test: asset for test, asset in tests.items() if test.exists() and not self._app.has_asset(asset)
+        }
+
     def add_model(
         self, model: Path, golden: Path | None, *, kotlin: bool | None, wrapper: bool | None
     ) -> None:

@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pyjvm_torch import platforms
+from pyjvm_torch.errors import UsageError
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries java/ and assets/ inside the package; a checkout has them beside it.
 DATA = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
 # The start of the text that a clone holds in place of a file which Git LFS has not downloaded.
 LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https?://(git-lfs|hawser)")
+LFS_FIX = "Run: git lfs install && git lfs pull"
 
 _being_written: set[Path] = set()
 
@@ -135,6 +137,13 @@ def sha256(path: Path) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
+
+
+def as_model_file(model: str | os.PathLike[str]) -> Path:
+    """The path of a model, which need not exist. Raises UsageError for a folder."""
+    if Path(model).is_dir():
+        raise UsageError(f"{model} is a folder.", "Name a model file.")
+    return Path(model)
 
 
 def start_of(file: str | os.PathLike[str] | bytes) -> bytes:

@@ -70,7 +70,9 @@ def test_the_users_own_warning_is_shown(stacklevel, tmp_path, deprecations):
 def test_importing_torchao_for_our_own_work_logs_nothing():
     code = (
         "from pyjvm_torch.torch_internals.deprecations import ignoring_our_deprecations\n"
-        "with ignoring_our_deprecations(): import torchao"
+        "with ignoring_our_deprecations():\n"
+        "    with ignoring_our_deprecations(): pass\n"
+        "    import torchao"
     )
     assert "deprecated" not in subprocess.check_output(
         [sys.executable, "-c", code], stderr=subprocess.STDOUT, text=True

@@ -244,6 +244,8 @@ def _target_of_app(folder: Path, *, is_catalogue: bool) -> str | None:
     PyTorch Mobile wins in an app with both libraries, and the catalogue is written for it alone.
     """
     mobile = app_targets(folder / "model.ptl", for_executorch=False)
-    for_executorch = not (is_catalogue or (mobile and mobile.targets))
-    target = preferred_target(folder / ("model.pte" if for_executorch else "model.ptl"), for_executorch)
+    if mobile and mobile.targets:
+        target = mobile.preferred()
+    else:
+        target = DEFAULT_TARGET if is_catalogue else preferred_target(folder / "model.pte", True)
     return None if target == DEFAULT_TARGET else target

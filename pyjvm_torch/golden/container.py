@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pyjvm_torch.errors import Error, UsageError
-from pyjvm_torch.files import LFS_POINTER
+from pyjvm_torch.files import LFS_FIX, LFS_POINTER
 from pyjvm_torch.golden.paths import MAGIC
 from pyjvm_torch.values.containers import MAX_BYTES
 
@@ -43,9 +43,7 @@ def unpack(file: BinaryIO, name: str) -> tuple[int, Iterator[bytes]]:
     head = file.read(_HEAD.size)
     if not head.startswith(MAGIC) or len(head) < _HEAD.size:
         if LFS_POINTER.match(head + file.read(_HEAD.size)):
-            raise Error(
-                f"{name} is a Git LFS pointer, not the golden.", "Run: git lfs install && git lfs pull"
-            )
+            raise Error(f"{name} is a Git LFS pointer, not the golden.", LFS_FIX)
         raise Error(
             f"{name} is not a pyjvm-torch golden.",
             f"If it was one, it was cut short or changed as text. {RESTORE}",

@@ -38,13 +38,7 @@ def golden_path(model: PathLike, chosen: PathLike | None = None) -> Path:
     Raises:
         UsageError: ``model`` is a folder.
     """
-    return locate(beside(as_model_file(model)), chosen)
-
-
-def as_model_file(model: PathLike) -> Path:
-    if Path(model).is_dir():
-        raise UsageError(f"{model} is a folder.", "Name a model file.")
-    return Path(model)
+    return locate(beside(files.as_model_file(model)), chosen)
 
 
 def locate(usual: Path, chosen: PathLike | None) -> Path:

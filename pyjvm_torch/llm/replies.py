@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pyjvm_torch import files
 from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.files import sha256, write_atomically
-from pyjvm_torch.golden.paths import as_model_file, golden_path, locate
+from pyjvm_torch.golden.paths import golden_path, locate
 from pyjvm_torch.llm.bundle import Bundle, holds_language_model
 from pyjvm_torch.targets import Target
 
@@ -87,7 +87,7 @@ class Replies:
 
 def replies_path(model: Path, chosen: str | os.PathLike[str] | None = None) -> Path:
     """Where a golden would be."""
-    return locate(as_model_file(model).with_name(f"{model.name}.replies.json"), chosen)
+    return locate(files.as_model_file(model).with_name(f"{model.name}.replies.json"), chosen)
 
 
 def recorded_replies(model: Path, chosen: str | Path | None, target: Target | None) -> Replies | None:

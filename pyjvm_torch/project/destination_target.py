@@ -21,6 +21,17 @@ class AppTargets(NamedTuple):
     # Why those only stand in for what the app ships, or why there are none; empty if they are certain.
     doubt: str
 
+    def preferred(self, setting: str = DEFAULT_TARGET) -> str:
+        """The oldest of the targets, since a newer release loads what an older one does.
+
+        It is ``setting`` if there are none, or if they are in doubt and it names a release of that library.
+        """
+        if not self.targets:
+            return setting
+        oldest = self.targets[0]
+        is_settled = setting != DEFAULT_TARGET and Target.parse(setting).family is oldest.family
+        return setting if self.doubt and is_settled else str(oldest)
+
     def note_on(self, checked: Target) -> str | None:
         """What a report must say if the file was not checked for all that the app ships."""
         if self.doubt:
@@ -59,9 +70,4 @@ def app_targets(model: Path, for_executorch: bool) -> AppTargets | None:
 def preferred_target(model: Path, for_executorch: bool, setting: str = DEFAULT_TARGET) -> str:
     """The target of the app that would ship the file, or else ``setting``, such as pytest's."""
     app = app_targets(model, for_executorch)
-    if not (app and app.targets):
-        return setting
-    # A newer release loads what an older one does.
-    oldest = app.targets[0]
-    is_settled = setting != DEFAULT_TARGET and Target.parse(setting).family is oldest.family
-    return setting if app.doubt and is_settled else str(oldest)
+    return app.preferred(setting) if app else setting

@@ -71,7 +71,7 @@ def read(data: memoryview, tables: Callable[[Table, int], list[Table]]) -> Graph
         {node.number(0, "<B") for node in nodes},
         [key for weight in tables(root, 8) if (key := weight.text(2))],
         any(map(_is_narrow, values)),
-        not _operands(nodes).isdisjoint(_stored_tensors(values)),
+        _has_stored_operand(nodes, values),
         _most_alive(nodes, dict(filter(None, map(_own_size, values)))),
     )
 
@@ -81,15 +81,15 @@ def _tensor(union: Table) -> Table | None:
     return value.table(0) if value and union.number(0, "<B") == _QUANTIZED_VALUE else value
 
 
-def _stored_tensors(values: list[Table]) -> set[int]:
-    """The ids of the constants that have more than one element."""
-    constants = (each for each in map(_tensor, values) if each and each.number(3))
-    return {each.number(6) for each in constants if math.prod(each.indices(2)[:_MAX_RANK]) > 1}
-
-
-def _operands(nodes: list[Table]) -> set[int]:
+def _has_stored_operand(nodes: list[Table], values: list[Table]) -> bool:
+    """Whether an arithmetic node reads a constant that has more than one element."""
     arithmetic = (node.table(1) for node in nodes if node.number(0, "<B") in _ARITHMETIC)
-    return {fields.number(each) for fields in arithmetic if fields for each in (0, 1)}
+    operands = {fields.number(each) for fields in arithmetic if fields for each in (0, 1)}
+    return bool(operands) and any(
+        tensor.number(6) in operands and math.prod(tensor.indices(2)[:_MAX_RANK]) > 1
+        for tensor in map(_tensor, values)
+        if tensor and tensor.number(3)
+    )
 
 
 def _own_size(union: Table) -> tuple[int, int] | None:

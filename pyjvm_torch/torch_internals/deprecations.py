@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import warnings
 from collections.abc import Iterator
@@ -30,8 +31,10 @@ def ignoring_our_deprecations() -> Iterator[None]:
     """Hide those warnings for the block, and then restore the caller's filters."""
     logger = logging.getLogger("torch.utils._pytree")
     with warnings.catch_warnings(), contextlib.ExitStack() as restore:
-        logger.addFilter(_is_not_about_enums)
-        restore.callback(logger.removeFilter, _is_not_about_enums)
+        # A logger keeps one copy of a filter, so each use has its own, which an inner use cannot remove.
+        log_filter = functools.partial(_is_not_about_enums)
+        logger.addFilter(log_filter)
+        restore.callback(logger.removeFilter, log_filter)
         for message, module in _UNAVOIDABLE:
             # torch has changed the category of some between releases.
             for category in (DeprecationWarning, FutureWarning):

@@ -123,7 +123,6 @@ def test_what_xnnpack_gets_wrong():
     assert (prelu.severity, "PReLU" in prelu.cause, "sine" in sine.cause) == ("error", True, True)
 
 
-@pytest.mark.other_versions
 def test_a_constant_operand_inside_xnnpack_fails_before_1_4():
     from executorch.backends.xnnpack.partition.config import MulConfig
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner

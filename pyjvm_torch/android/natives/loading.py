@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 from pyjvm_torch.android.natives.shipped import OF_ANDROID, Shipped, of_pytorch
+from pyjvm_torch.files import LFS_FIX
 from pyjvm_torch.targets import Target
 
 _OPENCV = re.compile(r"libopencv_java\d*\.so")
@@ -91,7 +92,7 @@ class Libraries:
         if pattern := shipped.exclusion_of(name):
             return f"The build's packaging options exclude {pattern}."
         if name in shipped.lfs_pointers:
-            return "Its file in jniLibs is only a Git LFS pointer. Run git lfs pull."
+            return f"Its file in jniLibs is only a Git LFS pointer. {LFS_FIX}"
         if shipped.abi in (abis := shipped.abis_by_library.get(name, set())):
             return ""
         if abis:

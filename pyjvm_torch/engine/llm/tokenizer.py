@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pyjvm_torch import platforms
-from pyjvm_torch.files import LFS_POINTER
+from pyjvm_torch.files import LFS_FIX, LFS_POINTER
 from pyjvm_torch.findings import FETCH_AGAIN, Refusal, load_error
 from pyjvm_torch.pte.llm.vocabulary import ACCENTS, TURN_ENDS, WORDS, Vocabulary
 
@@ -98,7 +98,7 @@ def _kinds(path: Path) -> list[str]:
     if start.startswith(b"\n"):
         return ["SPTokenizer"]
     if LFS_POINTER.match(start):
-        raise _refusal(path, "This is a Git LFS pointer, and not the tokenizer.", "Run: git lfs pull")
+        raise _refusal(path, "This is a Git LFS pointer, and not the tokenizer.", LFS_FIX)
     if not start:
         raise _refusal(path, "The tokenizer's file is empty.", FETCH_AGAIN)
     raise _refusal(

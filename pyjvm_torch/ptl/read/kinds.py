@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pyjvm_torch.files import LFS_POINTER
+from pyjvm_torch.files import LFS_FIX, LFS_POINTER
 from pyjvm_torch.findings import FETCH_AGAIN, Finding, load_error
 from pyjvm_torch.ptl.read.archive import Archive
 
@@ -32,7 +32,7 @@ _BY_START = [
         LFS_POINTER.pattern,
         "lfs-pointer",
         "This is a Git LFS pointer, not the model that it points to.",
-        "Run: git lfs install && git lfs pull",
+        LFS_FIX,
     ),
     (rb"....TFL3", "tflite", "This is a TensorFlow Lite (LiteRT) model.", _OTHER_RUNTIME),
     (rb"....ET\d\d", "executorch", "This is an ExecuTorch program.", _OTHER_RUNTIME),

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from pyjvm_torch.errors import UsageError
+from pyjvm_torch.files import as_model_file
 from pyjvm_torch.findings import Refusal, Unreadable, malformed
 from pyjvm_torch.ptl.read import bytecode, flatbuffer, kinds, pickles, signatures
 from pyjvm_torch.ptl.read.archive import Archive, NoDirectory
@@ -25,10 +26,8 @@ def read_model(file: str | os.PathLike[str] | bytes, name: str | None = None) ->
 
 
 def read_content(path: Path) -> bytes:
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder.", "Name a model file.")
     # A device such as /dev/zero has no end.
-    if not path.is_file():
+    if not as_model_file(path).is_file():
         problem = "is not a regular file" if path.exists() else "does not exist"
         raise UsageError(f"{path} {problem}.", "Check the path.")
     return path.read_bytes()

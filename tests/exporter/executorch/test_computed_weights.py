@@ -47,7 +47,6 @@ class Tied(nn.Embedding):
         return functional.linear(super().forward(ids), self.weight * 2)
 
 
-@pytest.mark.other_versions
 def test_a_weight_that_changes_between_calls_is_still_computed(tmp_path):
     export(Fading(), 3 * [(torch.ones(1, 4),)], tmp_path / "m.pte", probe=False)
 

@@ -285,7 +285,6 @@ def test_the_examples_in_the_manual_run(tmp_path):
     run_page("executorch.md", tmp_path)
 
 
-@pytest.mark.other_versions
 def test_what_only_a_newer_xnnpack_runs_is_exported_for_the_target(tmp_path):
     class Decoder(nn.Module):
         def __init__(self):

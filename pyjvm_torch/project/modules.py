@@ -24,11 +24,9 @@ _PUT_FIELD = re.compile(
 )
 _MAX_VARIANTS = 1000
 _BUILD_TYPE = "build type"
+_CREATORS = ("create", "register", "maybeCreate")
 # What may follow the name of a container such as productFlavors, and is none of its members.
-_NOT_MEMBERS = {
-    *("it", "each", "forEach", "onEach", "create", "register", "maybeCreate"),
-    *("flavorDimensions", "dependencies"),
-}
+_NOT_MEMBERS = {"it", "each", "forEach", "onEach", "flavorDimensions", "dependencies", *_CREATORS}
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class GradleModule(Build):
         # In `all { flavor -> ... }`, a parameter or a bare setting stands where a member's name would.
         texts = map(read, {each.path for each in inside})
         others = _NOT_MEMBERS.union(*(re.findall(r"\{\s*(\w+)\s*->", text) for text in texts))
-        paths = (each.names[:-1] if each.arguments and not each.block else each.names for each in inside)
+        paths = map(_path_of, inside)
         names = (name for path in paths for name in path[path.index(container) + 1 :][:1])
         return [name for name in dict.fromkeys(names) if re.fullmatch(r"[\w-]+", name) and name not in others]
 
@@ -403,6 +401,17 @@ class GradleModule(Build):
 
 def modules_in(folder: Path) -> list[GradleModule]:
     return [GradleModule(path) for path in walk(folder, skip_generated=True) if path.name in BUILD_FILES]
+
+
+def _path_of(statement: Statement) -> tuple[str, ...]:
+    """The blocks that a statement is in or opens. A bare ``create("paid")`` makes an empty one."""
+    if statement.block or not statement.arguments:
+        return statement.names
+    created = re.fullmatch(r"""["']([\w-]+)["']""", statement.arguments[0].text)
+    return (
+        *statement.names[:-1],
+        *(created.groups() if created and statement.names[-1] in _CREATORS else ()),
+    )
 
 
 def _spellings(level: str) -> list[str]:

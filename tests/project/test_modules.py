@@ -333,3 +333,12 @@ def test_a_build_type_that_copies_debug_and_the_suffixes_of_a_version_name(tmp_p
         "debug",
         "staging",
     ]
+
+
+@pytest.mark.parametrize(
+    "call", ['create("paid")', 'register("paid")', "maybeCreate('paid')", "create 'paid'"]
+)
+def test_a_flavour_or_build_type_needs_no_block(tmp_path, call):
+    build = f"android {{ productFlavors {{ {call} }}\n buildTypes {{ {call.replace('paid', 'staging')} }} }}"
+    module = GradleModule.at(write(tmp_path, {"build.gradle": build}))
+    assert list(module.variants) == ["paidDebug", "paidRelease", "paidStaging"]

@@ -27,15 +27,16 @@ def test_the_workflow_runs_the_commands_that_the_ci_guide_tests():
     assert commands == blocks(CI_GUIDE, "sh")[-1].splitlines()
 
 
+@pytest.fixture(scope="module")
+def exported_camera_app(tmp_path_factory):
+    project = copy(ROOT / "examples/camera", tmp_path_factory.mktemp("camera"))
+    subprocess.run([sys.executable, "make_model.py"], cwd=project, check=True)
+    return project
+
+
 @pytest.mark.acceptance
 @pytest.mark.timeout(3600)
 class TestWithPretrainedModels:
-    @pytest.fixture(scope="class")
-    def exported_camera_app(self, tmp_path_factory):
-        project = copy(ROOT / "examples/camera", tmp_path_factory.mktemp("camera"))
-        subprocess.run([sys.executable, "make_model.py"], cwd=project, check=True)
-        return project
-
     @pytest.fixture
     def camera_app(self, exported_camera_app, tmp_path):
         return copy(exported_camera_app, tmp_path)

@@ -11,6 +11,7 @@ from pyjvm_torch import lint
 from pyjvm_torch.android.codegen.app import GRADLE_VERSION, App
 from pyjvm_torch.android.codegen.generator import Generator
 from pyjvm_torch.android.codegen.llm_replay import DEVICE_FOLDER
+from pyjvm_torch.android.codegen.shipped_assets import ShippedAssets
 from pyjvm_torch.android.codegen.written import Action, Change, WrittenFiles
 from pyjvm_torch.cli.options import add_target, show
 from pyjvm_torch.errors import Error, SetupError, UsageError
@@ -89,14 +90,17 @@ def run(arguments: argparse.Namespace) -> int:
     if not named and not is_new:
         show(f"note: no single PyTorch release was found in the Gradle files, so the target is {target}.")
     models = {model: recorded_replies(model, arguments.golden, target) for model in arguments.models}
-    _check(models, target)
-
     generator = Generator(app, written, target, arguments.package)
+    overrides = _overrides([model for model, replies in models.items() if not replies], generator.shipped)
+    _check(models | dict.fromkeys(overrides), target)
+
     for model, replies in models.items():
         if replies:
             generator.add_language_model(replies, arguments.device_folder, kotlin=arguments.kotlin)
         else:
             generator.add_model(model, arguments.golden, kotlin=arguments.kotlin, wrapper=arguments.wrapper)
+    for model in overrides:
+        generator.add_model(model, None, kotlin=arguments.kotlin, wrapper=None)
     if arguments.suite:
         generator.add_suite(_catalogue(arguments.catalogue, target))
     outputs = generator.outputs()
@@ -131,6 +135,12 @@ def run(arguments: argparse.Namespace) -> int:
     show("To run the tests on a device: gradle connectedAndroidTest")
     _refuse_conflicts(changes)
     return 0
+
+
+def _overrides(models: Sequence[Path], shipped: ShippedAssets) -> list[Path]:
+    """A model's test also runs in a variant that replaces the model, so that file needs a golden too."""
+    found = dict.fromkeys(file for model in models for file in shipped.overrides_of(model))
+    return [file for file in found if not any(map(file.samefile, models))]
 
 
 def _check(models: Mapping[Path, Replies | None], target: Target) -> None:

@@ -38,7 +38,13 @@ class VerifyOutcome(NamedTuple):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL", help="a .pte or .ptl file")
+    parser.add_argument(
+        "models",
+        nargs="+",
+        type=Path,
+        metavar="MODEL",
+        help="a .pte or .ptl file, or an app's folder for all the models that it ships",
+    )
     parser.add_argument(
         "--golden", metavar="PATH", help="the .golden file, or a folder of them (default: beside each model)"
     )
@@ -49,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    args.models = [model for path in args.models for model in _models_in(path)]
     if args.golden and len(args.models) > 1 and not Path(args.golden).is_dir():
         raise UsageError(
             "One golden cannot belong to several models.", "Give --golden a folder, or name one model."
@@ -76,6 +83,19 @@ def run(args: argparse.Namespace) -> int:
     if len(outcomes) > 1 and not args.json:
         options.show(f"{len(outcomes) - failed} passed, {failed} failed")
     return 1 if failed else 0
+
+
+def _models_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    from pyjvm_torch.lint import shipped_models
+
+    if models := shipped_models(path):
+        return models
+    raise UsageError(
+        f"{path} is a folder, and holds no Gradle module that ships a model.",
+        "Name a model file, or your app's module.",
+    )
 
 
 def _verify(model: Path, args: argparse.Namespace, outcomes: list[VerifyOutcome]) -> None:

@@ -54,6 +54,11 @@ def target_of(module_folder: str | os.PathLike[str]) -> Target | None:
     return targets.pop() if len(targets) == 1 else None
 
 
+def shipped_models(folder: Path) -> list[Path]:
+    """Those of every variant of the apps in a Gradle project or module."""
+    return list(dict.fromkeys(filter(models.is_model, chain(*(app.assets for app in apps_in(folder))))))
+
+
 def check_app(folder: str | os.PathLike[str], target: Target | str | None = None) -> list[CheckReport]:
     """``folder`` is a Gradle project or one of its modules. ``target`` overrides what its files say."""
     folder = Path(folder)

@@ -192,7 +192,7 @@ def test_a_model_that_ships_through_a_linked_folder_counts_as_shipped(app, tmp_p
     model = Path(shutil.copy(models.scale(), tmp_path / "ml" / "v2.ptl"))
     (app / "src/main/assets").mkdir(parents=True, exist_ok=True)
     (app / "src/main/assets/nets").symlink_to(tmp_path / "ml")
-    assert App(app).shipped_name(model) == "nets/v2.ptl"
+    assert [each.name for each in App(app).shipped_assets().copies_of(model)] == ["nets/v2.ptl"]
 
 
 def test_shipped_models_of_one_name_each_keep_their_test(android, app):

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 
 from pyjvm_torch.android.codegen import text
+from pyjvm_torch.android.codegen.shipped_assets import ShippedAssets
 from pyjvm_torch.android.codegen.written import Output
-from pyjvm_torch.errors import Error, UsageError
+from pyjvm_torch.errors import UsageError
 from pyjvm_torch.lint import target_of
 from pyjvm_torch.lint.aars import EXECUTORCH_MIN_SDK, MOBILE_MIN_SDK
 from pyjvm_torch.project.build import BUILD_FILES
 from pyjvm_torch.project.modules import GradleModule
-from pyjvm_torch.project.packing import Packing, is_gzip
+from pyjvm_torch.project.packing import Packing
 from pyjvm_torch.targets import Family, Target
 
 KEEP_RULES = "pyjvm-torch.pro"
-TEST_ASSETS = "src/androidTest/assets"
 # The Android Gradle plugin of a new project, and the oldest Gradle that it takes.
 AGP_VERSION, GRADLE_VERSION = "9.5.3", "9.6.0"
 _OWNER = "the project"
@@ -70,32 +69,8 @@ class App:
     def packing(self) -> Packing:
         return Packing.of(self._module)
 
-    def shipped_name(self, model: Path) -> str | None:
-        """The asset name under which the app ships this very model, if it does."""
-        shipped = self._shipped_assets()
-        copies = [file for file in shipped if filecmp.cmp(file, model, shallow=False)]
-        if copies:
-            return shipped[max(copies, key=lambda file: (file.samefile(model), file.name == model.name))]
-        for file in shipped:
-            if file.name == model.name:
-                raise Error(
-                    f"The app ships {file}, which is another build than {model}.",
-                    "Copy the model over it, so that the test covers what ships, or rename the model.",
-                )
-        return None
-
-    def has_asset(self, name: str) -> bool:
-        """Whether the app or its device tests have an asset of this name."""
-        return (self.folder / TEST_ASSETS / name).is_file() or name in self._shipped_assets().values()
-
-    def _shipped_assets(self) -> dict[Path, str]:
-        module = self._module
-        return {
-            file: name
-            for assets in module.folders("assets", module.shipped_sets)
-            for file, name in self.packing.assets_in(assets).items()
-            if file.is_file() and not is_gzip(file)
-        }
+    def shipped_assets(self) -> ShippedAssets:
+        return ShippedAssets(self._module)
 
     def is_set_up_for(self, target: Target) -> bool:
         """Whether the build file has had our lines added."""

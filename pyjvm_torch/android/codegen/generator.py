@@ -9,9 +9,10 @@ from pathlib import Path
 
 from pyjvm_torch import files
 from pyjvm_torch.android.codegen import text
-from pyjvm_torch.android.codegen.app import KEEP_RULES, TEST_ASSETS, App
+from pyjvm_torch.android.codegen.app import KEEP_RULES, App
 from pyjvm_torch.android.codegen.golden_reader import reader_sources
 from pyjvm_torch.android.codegen.llm_replay import DEVICE_FOLDER, RepliesTest
+from pyjvm_torch.android.codegen.shipped_assets import ShippedAsset
 from pyjvm_torch.android.codegen.wrapper import wrapper_source
 from pyjvm_torch.android.codegen.written import Output, WrittenFiles
 from pyjvm_torch.errors import UsageError
@@ -19,12 +20,14 @@ from pyjvm_torch.golden import golden_path
 from pyjvm_torch.golden.paths import beside
 from pyjvm_torch.javagen import java_string
 from pyjvm_torch.llm.replies import Replies
+from pyjvm_torch.project.device_tests import device_tests_of
 from pyjvm_torch.pte import read_program
 from pyjvm_torch.ptl import read_model
 from pyjvm_torch.targets import Family, Target
 from pyjvm_torch.toolchain.executorch_api import for_release
 
 _TEST_SOURCES = "src/androidTest/java"
+_GOLDEN_TESTS = ("GoldenTest.java", "GoldenTest.kt")
 _SUPPORT, _SUITE = "the support files", "the suite"
 
 
@@ -33,6 +36,7 @@ class Generator:
 
     def __init__(self, app: App, written: WrittenFiles, target: Target, package: str | None) -> None:
         self._app = app
+        self.shipped = app.shipped_assets()
         self._target = target
         self._is_executorch = target.family is Family.EXECUTORCH
         self._options = written.options
@@ -65,42 +69,61 @@ class Generator:
 
     def tests_without_model(self) -> dict[Path, str]:
         """The earlier tests whose model was deleted or renamed, each with the asset that it loads."""
-        models = self._options["models"]
-        others = models.keys() - {output.owner for output in self._outputs.values()}
+        others = self._options["models"].keys() - self._owners()
         tests = {
-            self._app.folder / name: str(models[entry["owner"]].get("asset", entry["owner"]))
+            self._app.folder / name: self._place_of(entry["owner"])
             for name, entry in self._written.items()
-            if entry["owner"] in others and name.endswith(("GoldenTest.java", "GoldenTest.kt"))
+            if entry["owner"] in others and name.endswith(_GOLDEN_TESTS)
         }
         return {
-            test: asset for test, asset in tests.items() if test.exists() and not self._app.has_asset(asset)
+            test: asset
+            for test, (asset, source_set) in tests.items()
+            if test.exists()
+            and not self.shipped.has(asset, source_set)
+            and not (self._app.folder / _test_assets(source_set) / asset).is_file()
         }
 
     def add_model(
         self, model: Path, golden: Path | None, *, kotlin: bool | None, wrapper: bool | None
     ) -> None:
-        shipped = self._app.shipped_name(model)
-        asset = shipped or self._test_asset_name(model)
-        golden_asset = beside(asset).as_posix()
-        found = self._golden(model, golden, golden_asset)
-        if shipped and isinstance(found, Path) and self._app.shipped_name(found):
-            self.notes.append(f"{found} is packed into the app. Move it to {TEST_ASSETS}/{golden_asset}.")
+        copies: list[ShippedAsset | None] = [*self.shipped.copies_of(model)]
+        for shipped in copies or [None]:
+            self._add_model(model, golden, shipped, kotlin, wrapper)
+            # All the copies have one name, so one class loads them.
+            wrapper = None
 
-        owner = self._owner(model, asset)
-        self._refuse_to_share(golden_asset, owner)
+    def _add_model(
+        self,
+        model: Path,
+        golden: Path | None,
+        shipped: ShippedAsset | None,
+        kotlin: bool | None,
+        wrapper: bool | None,
+    ) -> None:
+        asset = shipped.name if shipped else self._test_asset_name(model)
+        source_set = shipped.source_set if shipped else "main"
+        golden_asset = beside(asset).as_posix()
+        golden_file = f"{_test_assets(source_set)}/{golden_asset}"
+        found = self._golden(model, golden, [golden_file, f"{_test_assets()}/{golden_asset}"])
+        if shipped and isinstance(found, Path) and self.shipped.includes(found):
+            self.notes.append(f"{found} is packed into the app. Move it to {golden_file}.")
+
+        owner = self._owner(model, asset, source_set)
+        self._refuse_to_share(golden_file, owner)
         chosen = self._options["models"].setdefault(owner, {})
         chosen["asset"] = asset
+        chosen.pop("source_set", None)
+        if source_set != "main":
+            chosen["source_set"] = source_set
         chosen |= {
             key: value for key, value in (("kotlin", kotlin), ("wrapper", wrapper)) if value is not None
         }
         name = chosen["class"] = text.pascal_case(str(chosen.get("class", ""))) or self._class_name(model)
         if not shipped:
-            self._add_asset(asset, model, owner)
-        self._add_asset(golden_asset, found, owner)
+            self._add_asset(f"{_test_assets()}/{asset}", model, owner)
+        self._add_asset(golden_file, found, owner)
         self._add(
-            self._test(
-                f"{name}GoldenTest", asset, golden_asset, owner, bool(shipped), chosen.get("kotlin", False)
-            )
+            self._test(f"{name}GoldenTest", asset, golden_asset, owner, shipped, chosen.get("kotlin", False))
         )
         if chosen.get("wrapper"):
             source = self._wrapper(model, f"{name}Module", asset)
@@ -140,28 +163,44 @@ class Generator:
             self._add(Output(name, source, _SUITE))
         for model in sorted(catalogue.glob("*.ptl")):
             for file in (model, golden_path(model)):
-                self._add_asset(file.name, file, _SUITE)
+                self._add_asset(f"{_test_assets()}/{file.name}", file, _SUITE)
 
-    def _owner(self, model: Path, asset: str) -> str:
-        """A model's key in pyjvm-torch.json: its first asset name, even once the app ships it."""
-        for owner, chosen in self._options["models"].items():
-            if chosen.get("asset") == asset:
-                return str(owner)
-        return model.name if f"{TEST_ASSETS}/{model.name}" in self._written else asset
+    def _owners(self) -> set[str]:
+        """Those that this run has added so far."""
+        return {output.owner for output in self._outputs.values()}
 
-    def _refuse_to_share(self, golden_asset: str, owner: str) -> None:
+    def _place_of(self, owner: str) -> tuple[str, str]:
+        """The asset name and the source set that the last run recorded for a model."""
+        chosen = self._options["models"][owner]
+        return str(chosen.get("asset", owner)), str(chosen.get("source_set", "main"))
+
+    def _owner(self, model: Path, asset: str, source_set: str) -> str:
+        """A model's key in pyjvm-torch.json, which it keeps if the app comes to ship it, or moves it."""
+        models = self._options["models"]
+        places = {owner: self._place_of(owner) for owner in models}
+        same = [owner for owner, place in places.items() if place == (asset, source_set)]
+        moved = [
+            owner for owner, place in places.items() if place[0] == asset and not self.shipped.has(*place)
+        ]
+        if owners := same or moved:
+            return str(owners[0])
+        if f"{_test_assets()}/{model.name}" in self._written and model.name not in self._owners():
+            return model.name
+        return f"{source_set}:{asset}" if asset in models else asset
+
+    def _refuse_to_share(self, golden_file: str, owner: str) -> None:
         """As model.pt and model.ptl would, when each is added by a run of its own."""
-        other = self._written.get(f"{TEST_ASSETS}/{golden_asset}", {}).get("owner", owner)
+        other = self._written.get(golden_file, {}).get("owner", owner)
         for name, entry in self._written.items():
-            is_its_test = entry["owner"] == other and name.startswith(_TEST_SOURCES)
+            is_its_test = entry["owner"] == other and name.endswith(_GOLDEN_TESTS)
             if other != owner and is_its_test and (self._app.folder / name).exists():
                 raise UsageError(
-                    f"Two models need the file {TEST_ASSETS}/{golden_asset} ({other} and {owner}).",
+                    f"Two models need the file {golden_file} ({other} and {owner}).",
                     f"Rename one, or delete {name} if {other} is no longer in use.",
                 )
 
     def _test_asset_name(self, model: Path) -> str:
-        folder = (self._app.folder / TEST_ASSETS).resolve()
+        folder = (self._app.folder / _test_assets()).resolve()
         if model.resolve().is_relative_to(folder):
             return model.resolve().relative_to(folder).as_posix()
         if self._app.packing.packed_name(model.name) != model.name:
@@ -170,16 +209,15 @@ class Generator:
             )
         return model.name
 
-    def _golden(self, model: Path, chosen: Path | None, golden_asset: str) -> Path | bytes:
+    def _golden(self, model: Path, chosen: Path | None, in_app: list[str]) -> Path | bytes:
         """Its path, or its content if it is made from the golden of another file."""
         from pyjvm_torch.android.codegen import other_golden
         from pyjvm_torch.golden import Golden
         from pyjvm_torch.golden.vacuity import refuse_if_vacuous
 
         path = golden_path(model, chosen)
-        in_app = self._app.folder / TEST_ASSETS / golden_asset
-        if chosen is None and not path.exists() and in_app.exists():
-            path = in_app
+        if chosen is None:
+            path = next(filter(Path.exists, [path, *map(self._app.folder.joinpath, in_app)]), path)
         is_others = self._is_executorch and other_golden.is_needed(model, path, is_named=chosen is not None)
         golden = other_golden.made_for(model, path) if is_others else Golden.for_model(model, path)
         refuse_if_vacuous(golden.calls, model, "android")
@@ -198,7 +236,9 @@ class Generator:
         candidates = itertools.chain([name], (f"{name}{number}" for number in itertools.count(2)))
         return next(candidate for candidate in candidates if candidate.lower() not in taken)
 
-    def _test(self, name: str, asset: str, golden: str, owner: str, shipped: bool, kotlin: bool) -> Output:
+    def _test(
+        self, name: str, asset: str, golden: str, owner: str, shipped: ShippedAsset | None, kotlin: bool
+    ) -> Output:
         suffix, literal = ("kt", text.kotlin_string) if kotlin else ("java", java_string)
         loader = text.loader_class(self._target)
         classes, end = ({loader}, "") if kotlin else ({loader, "Module"}, ";")
@@ -215,13 +255,13 @@ class Generator:
             ),
             prefix="ExecuTorch" if self._is_executorch else "",
         )
-        return Output(self._source_name(_TEST_SOURCES, f"{name}.{suffix}"), source, owner)
+        tests = device_tests_of(shipped.source_set if shipped else "main")
+        return Output(self._source_name(f"src/{tests}/java", f"{name}.{suffix}"), source, owner)
 
     def _source_name(self, source_set: str, file_name: str) -> str:
         return "/".join([source_set, *self._package.split("."), file_name])
 
-    def _add_asset(self, asset: str, file: Path | bytes, owner: str) -> None:
-        name = f"{TEST_ASSETS}/{asset}"
+    def _add_asset(self, name: str, file: Path | bytes, owner: str) -> None:
         if isinstance(file, Path) and (self._app.folder / name).resolve() == file.resolve():
             self.in_use.add(name)
         else:
@@ -233,6 +273,10 @@ class Generator:
             raise UsageError(
                 f"Two models need the file {output.name} ({first.owner} and {output.owner}).", "Rename one."
             )
+
+
+def _test_assets(source_set: str = "main") -> str:
+    return f"src/{device_tests_of(source_set)}/assets"
 
 
 def _java_in(folder: str) -> list[Path]:

@@ -22,6 +22,7 @@ from pyjvm_torch.project.source import Source, line_of
 
 def check(app: Contents, loads: Loads) -> Iterator[CheckReport]:
     yield from _missing_assets(app, loads)
+    yield from _in_downloaded_pack(app, loads)
     for source, call in loads.openings:
         if call.name == "openFd":
             yield from _compressed(app, source, call)
@@ -64,6 +65,32 @@ def _missing_assets(app: Contents, loads: Loads) -> Iterator[CheckReport]:
         if is_model_name(file.name) and file not in app.assets:
             name = Path(os.path.relpath(file, app.app.root.absolute() / "..")).as_posix()
             yield at(path, line, _missing_model(app, name))
+
+
+def _in_downloaded_pack(app: Contents, loads: Loads) -> Iterator[CheckReport]:
+    """Google Play stores such an asset pack as files, which AssetManager does not see."""
+    folders = [
+        folder
+        for module in app.modules
+        if module.value("deliveryType", "deliveryType.set") in ("on-demand", "fast-follow")
+        for folder in module.folders("assets", ["main"])
+    ]
+    if not folders:
+        return
+    installed = {name for file, name in app.assets.items() if not any(map(file.is_relative_to, folders))}
+    downloaded = set(filter(is_model_name, app.assets.values())) - installed
+    opened = [SourcePlace(source, call.arguments[0]) for source, call in loads.openings]
+    opened += [load.argument for load in loads.all.values() if load.call.name != "load"]
+    for place in opened:
+        for name in sorted(downloaded.intersection(app.flow.texts(place))):
+            finding = Finding(
+                "missing-model",
+                f"The code opens {name} as an asset, but its asset pack is downloaded after the install.",
+                "Load it from the folder that AssetPackManager.getPackLocation gives, or set the pack's "
+                "deliveryType to install-time.",
+                fails_at="load",
+            )
+            yield at(place.source.path, line_of(place.node), finding, name)
 
 
 def _left_out(app: Contents, name: str) -> Finding | None:

@@ -85,7 +85,10 @@ class Contents:
         found: dict[Path, str] = {}
         for folder, packing in self.asset_folders.items():
             found |= packing.assets_in(folder)
-        found |= {file: f"R.raw.{file.stem}" for res in self.folders("res") for file in walk(res / "raw")}
+        for res in self.folders("res"):
+            # A folder such as raw-v31 or raw-de replaces raw on some phones.
+            for raw in (res / "raw", *sorted(res.glob("raw-*"))):
+                found |= {file: f"R.raw.{file.stem}" for file in walk(raw)}
         for file, listing, _ in frameworks.bundled(self.app):
             if os.path.lexists(file):
                 found[file] = f"flutter_assets/{Path(os.path.relpath(file, listing.parent)).as_posix()}"

@@ -106,10 +106,12 @@ def _differing(app: Contents) -> list[str]:
         if module is not app.app and own - {"main"}:
             return list(app.app.variants)
         parts |= own
-    parts.update(*(each.names for each in app.app.statements if "buildConfigField" in each.names))
-    groups: dict[frozenset[str], str] = {}
+    fields = {name for each in app.app.statements if "buildConfigField" in each.names for name in each.names}
+    groups: dict[tuple[frozenset[str], frozenset[str]], str] = {}
     for name, sets in app.app.variants.items():
-        groups.setdefault(frozenset(parts.intersection(app.app.blocks_of(sets))), name)
+        # initWith copies a block's fields, but not its source set or its dependencies.
+        key = frozenset(parts.intersection(sets)), frozenset(fields.intersection(app.app.blocks_of(sets)))
+        groups.setdefault(key, name)
     return list(groups.values()) if len(groups) > 1 else []
 
 

@@ -34,6 +34,8 @@ def app(project, models, code, settings="", dependency=RUNTIME, more=None):
         ("debug/a", {"main": loader()}, "", ERROR),
         ("paid/a", {"free": loader(), "paid": loader()}, "", ERROR),
         ("paid/a free/a", {"main": loader()}, "", ""),
+        ("debug/a release/a", {"main": loader()}, "", ""),
+        ("debug/a release/a", {"main": loader()}, "buildTypes { staging { initWith debug } }", ERROR),
         ("paid/a", {"paid": loader()}, "", ""),
         ("free/a paid/b", {"free": loader(), "paid": loader('"b.pte"')}, "", ""),
         ("paid/a", {"main": loader(condition='if (BuildConfig.FLAVOR == "paid")')}, "", WARNING),
@@ -45,6 +47,48 @@ def app(project, models, code, settings="", dependency=RUNTIME, more=None):
 )
 def test_a_model_of_another_variant(project, models, code, settings, expected):
     assert ", ".join(codes(app(project, models, code, settings))) == expected
+
+
+def test_a_build_type_does_not_get_the_runtime_of_the_one_that_it_copies(project):
+    both = f"debugApi '{EXECUTORCH}:1.3.1'\nreleaseApi '{EXECUTORCH}:1.3.1'"
+    root = app(project, "main/a", {"main": loader()}, "buildTypes { staging { initWith debug } }", both)
+    assert codes(root) == ["error missing-api"]
+
+
+@pytest.mark.parametrize("folder", ["raw", "raw-v31", "raw-de-night"])
+def test_a_raw_resource_for_only_some_phones_is_checked(project, folder):
+    pointer = {f"app/src/main/res/{folder}/a.pte": "version https://git-lfs.github.com/spec/v1\n"}
+    assert codes(app(project, "", {}, more=pointer)) == ["error lfs-pointer"]
+
+
+FROM_PACK = """import org.pytorch.executorch.Module
+    fun load(packs: AssetPackManager) =
+        Module.load(File(packs.getPackLocation("pack")!!.assetsPath(), "a.pte").path)"""
+FROM_ASSETS = """import org.pytorch.executorch.Module
+    fun load(context: Context): Module {
+        val file = File(context.codeCacheDir, "copy")
+        file.writeBytes(context.assets.open("a.pte").readBytes())
+        return Module.load(file.path)
+    }"""
+
+
+@pytest.mark.parametrize(
+    ("delivery", "code", "models", "expected"),
+    [
+        ('deliveryType = "on-demand"', FROM_ASSETS, "", [ERROR]),
+        ('deliveryType.set("fast-follow")', FROM_ASSETS, "", [ERROR]),
+        ('deliveryType = "install-time"', FROM_ASSETS, "", []),
+        ('deliveryType = "on-demand"', FROM_ASSETS, "main/a", []),
+        ('deliveryType = "on-demand"', FROM_PACK, "", []),
+    ],
+)
+def test_a_pack_that_is_downloaded_later_is_not_among_the_assets(project, delivery, code, models, expected):
+    pack = {
+        "pack/build.gradle": "plugins { id 'com.android.asset-pack' }\n"
+        f"assetPack.dynamicDelivery {{ {delivery} }}",
+        "pack/src/main/assets/a.pte": programs.delegated().read_bytes(),
+    }
+    assert codes(app(project, models, {"main": code}, "assetPacks = [':pack']", more=pack)) == expected
 
 
 def test_the_variant_is_named(project):

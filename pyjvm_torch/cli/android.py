@@ -16,7 +16,7 @@ from pyjvm_torch.android.codegen.written import Action, Change, WrittenFiles
 from pyjvm_torch.cli.options import add_target, show
 from pyjvm_torch.errors import Error, SetupError, UsageError
 from pyjvm_torch.llm.replies import Replies, recorded_replies
-from pyjvm_torch.modelfile import choose_target
+from pyjvm_torch.modelfile import choose_target, family_of
 from pyjvm_torch.targets import DEFAULT_TARGET, Family, Target
 from pyjvm_torch.toolchain import cache
 
@@ -26,7 +26,7 @@ _STALE = {
     Action.REMOVE: "left over",
     Action.CONFLICT: "stale",
 }
-_DELETE_THE_TEST = "Delete the test, or put its model back."
+_DELETE_THE_TEST = "Delete the test, or move the golden too and run this command for the model's new place."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.check and not app.folder.is_dir():
         raise Error(f"There is no folder at {arguments.app}.", "Check the path after --app.")
     written = WrittenFiles.read(app.folder)
-    named = arguments.target or lint.target_of(app.folder) or written.options.get("target")
+    named = arguments.target or _target_of(app, arguments.models) or written.options.get("target")
     target = Target.parse(str(named or next(map(choose_target, arguments.models), DEFAULT_TARGET)))
     is_new = app.is_new
     if not named and not is_new:
@@ -108,7 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
     for note in generator.notes:
         show(f"note: {note}")
     without_model = [
-        f"{test} loads {asset}, which the app does not have."
+        f"{test} was written for {asset}, which has since been moved or deleted."
         for test, asset in generator.tests_without_model().items()
     ]
     if arguments.check:
@@ -135,6 +135,19 @@ def run(arguments: argparse.Namespace) -> int:
     show("To run the tests on a device: gradle connectedAndroidTest")
     _refuse_conflicts(changes)
     return 0
+
+
+def _target_of(app: App, models: Sequence[Path]) -> Target | None:
+    """An app that is moving to ExecuTorch has both libraries, and the models' format decides."""
+    executorch, mobile = app.targets(for_executorch=True), app.targets(for_executorch=False)
+    formats = {family_of(model) is Family.EXECUTORCH for model in models}
+    if executorch and mobile and len(formats) > 1:
+        raise UsageError(
+            "These models are for two libraries.",
+            "Run the command once for those of ExecuTorch, and once for those of PyTorch Mobile.",
+        )
+    targets = (executorch or mobile) if True in formats else (mobile or executorch)
+    return targets[0] if len(targets) == 1 else None
 
 
 def _overrides(models: Sequence[Path], shipped: ShippedAssets) -> list[Path]:

@@ -44,13 +44,18 @@ _MISSED = {
 }
 
 
-def target_of(module_folder: str | os.PathLike[str]) -> Target | None:
-    """The AAR that an app module ships, or None unless its Gradle files name exactly one that is known."""
+def targets_of(module_folder: str | os.PathLike[str]) -> set[Target]:
+    """The AARs that an app module's variants ship. Empty unless all of them are known."""
     apps = apps_in(Path(module_folder))
     try:
-        targets = set(chain(*targets_by_variant(apps[0].runtimes).values())) if len(apps) == 1 else set()
+        return set(chain(*targets_by_variant(apps[0].runtimes).values())) if len(apps) == 1 else set()
     except UsageError:
-        return None
+        return set()
+
+
+def target_of(module_folder: str | os.PathLike[str]) -> Target | None:
+    """The AAR that an app module ships, or None unless its Gradle files name exactly one that is known."""
+    targets = targets_of(module_folder)
     return targets.pop() if len(targets) == 1 else None
 
 

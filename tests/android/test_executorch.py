@@ -13,6 +13,7 @@ from pyjvm_torch.files import sha256
 from pyjvm_torch.golden import Golden
 from pyjvm_torch.targets import Target
 from pyjvm_torch.toolchain import host, javac
+from tests.android import models as torchscript_models
 from tests.exporter.executorch import models
 from tests.plugin.projects import run_pytest, write
 from tests.pte import files
@@ -108,6 +109,21 @@ def test_the_generated_kotlin_test_passes_on_a_release_in_java_and_on_one_in_kot
     assert command("android", model, "--target", target, "--app", tmp_path / "app", "--kotlin")[0] == 0
     result = run_pytest(write(tmp_path / "app", {"pytest.ini": INI.replace(TARGET, target)}))
     assert result.outcomes == {"NetGoldenTest.matchesGolden": "passed"}, result.text
+
+
+def test_an_app_with_both_libraries_keeps_the_tests_of_both(counter, command, tmp_path):
+    libraries = ("pytorch_android_lite:2.1.0", "executorch-android:1.3.1")
+    build = "".join(f"dependencies {{ implementation 'org.pytorch:{each}' }}\n" for each in libraries)
+    app = write(tmp_path, {"build.gradle": build, "src/main/AndroidManifest.xml": "<manifest/>"})
+    both = counter, torchscript_models.scale()
+    for arguments in (*([each] for each in both), *([each, "--check"] for each in both)):
+        status, printed = command("android", *arguments, "--app", app)
+        assert status == 0 and 'implementation("org.pytorch' not in printed, printed
+    readers = {each.stem for each in app.glob("src/androidTest/java/pyjvm/*/*.java")}
+    assert {"Golden", "CallTimes", "ExecuTorchGolden", "ExecuTorchCallTimes"} <= readers
+
+    status, printed = command("android", *both, "--app", app)
+    assert status == 2 and "once for those of ExecuTorch" in printed
 
 
 def test_generated_code_compiles_for_a_release_with_no_half_tensors(command, tmp_path):

@@ -216,7 +216,9 @@ def test_check_fails_while_a_test_loads_a_model_that_is_gone(android, app, place
 
     (app / place).unlink()
     test = (app / TEST).with_suffix(suffix)
-    assert f"{test} loads scale.ptl, which the app does not have" in android(other, "--check", status=1)
+    assert f"{test} was written for scale.ptl, which has since been moved" in android(
+        other, "--check", status=1
+    )
     assert "Delete the test" in android(other)
 
     test.unlink()

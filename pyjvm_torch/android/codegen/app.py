@@ -11,7 +11,7 @@ from pyjvm_torch.android.codegen import text
 from pyjvm_torch.android.codegen.shipped_assets import ShippedAssets
 from pyjvm_torch.android.codegen.written import Output
 from pyjvm_torch.errors import UsageError
-from pyjvm_torch.lint import target_of
+from pyjvm_torch.lint import targets_of
 from pyjvm_torch.lint.aars import EXECUTORCH_MIN_SDK, MOBILE_MIN_SDK
 from pyjvm_torch.project.build import BUILD_FILES
 from pyjvm_torch.project.modules import GradleModule
@@ -72,6 +72,13 @@ class App:
     def shipped_assets(self) -> ShippedAssets:
         return ShippedAssets(self._module)
 
+    def targets(self, *, for_executorch: bool) -> list[Target]:
+        """The releases of ExecuTorch, or else of PyTorch Mobile, that its Gradle files name."""
+        found = targets_of(self.folder)
+        return sorted(
+            (each for each in found if (each.family is Family.EXECUTORCH) == for_executorch), key=str
+        )
+
     def is_set_up_for(self, target: Target) -> bool:
         """Whether the build file has had our lines added."""
         arguments = (token.text for each in self._module.statements for token in each.arguments)
@@ -89,7 +96,7 @@ class App:
         return _lines(library, missing, has_runner=has_runner, is_library=module.is_library)
 
     def _depends_on(self, target: Target) -> bool:
-        return str(target_of(self.folder)) == str(target)
+        return str(target) in map(str, targets_of(self.folder))
 
     def scaffold(self, target: Target, package: str) -> list[Output]:
         """The least Gradle project that can run instrumentation tests."""

@@ -52,13 +52,9 @@ class Generator:
         self.pushes: dict[str, Path] = {}
 
     def outputs(self) -> list[Output]:
-        unused = "CallTimes.java" if self._is_executorch else "ExecuTorchCallTimes.java"
-        java = [
-            *reader_sources(self._target.family),
-            *(each for each in _java_in("device") if each.name != unused),
-        ]
+        sources = {name: source for each in self._targets() for name, source in _support_sources(each)}
         support = [Output(KEEP_RULES, text.fill(KEEP_RULES), _SUPPORT)]
-        support += [Output(name, source, _SUPPORT) for name, source in _copies(java, self._target)]
+        support += [Output(name, source, _SUPPORT) for name, source in sources.items()]
         scaffold = [
             output
             for output in self._app.scaffold(self._target, self._package)
@@ -69,17 +65,11 @@ class Generator:
 
     def tests_without_model(self) -> dict[Path, str]:
         """The earlier tests whose model was deleted or renamed, each with the asset that it loads."""
-        others = self._options["models"].keys() - self._owners()
-        tests = {
-            self._app.folder / name: self._place_of(entry["owner"])
-            for name, entry in self._written.items()
-            if entry["owner"] in others and name.endswith(_GOLDEN_TESTS)
-        }
+        tests = {test: self._place_of(owner) for test, owner in self._earlier_tests().items()}
         return {
             test: asset
             for test, (asset, source_set) in tests.items()
-            if test.exists()
-            and not self.shipped.has(asset, source_set)
+            if not self.shipped.has(asset, source_set)
             and not (self._app.folder / _test_assets(source_set) / asset).is_file()
         }
 
@@ -164,6 +154,26 @@ class Generator:
         for model in sorted(catalogue.glob("*.ptl")):
             for file in (model, golden_path(model)):
                 self._add_asset(f"{_test_assets()}/{file.name}", file, _SUITE)
+
+    def _targets(self) -> list[Target]:
+        """This run's, after the app's other library if an earlier test still needs that."""
+        has_others = any(
+            (b"ExecuTorchGolden" in test.read_bytes()) != self._is_executorch
+            for test in self._earlier_tests()
+        )
+        others = self._app.targets(for_executorch=not self._is_executorch) if has_others else []
+        return [*others[:1], self._target]
+
+    def _earlier_tests(self) -> dict[Path, str]:
+        """The golden tests of the models that this run does not name, each with its owner."""
+        others = self._options["models"].keys() - self._owners()
+        return {
+            test: entry["owner"]
+            for name, entry in self._written.items()
+            if entry["owner"] in others
+            and name.endswith(_GOLDEN_TESTS)
+            and (test := self._app.folder / name).is_file()
+        }
 
     def _owners(self) -> set[str]:
         """Those that this run has added so far."""
@@ -277,6 +287,12 @@ class Generator:
 
 def _test_assets(source_set: str = "main") -> str:
     return f"src/{device_tests_of(source_set)}/assets"
+
+
+def _support_sources(target: Target) -> Iterator[tuple[str, str]]:
+    unused = "CallTimes.java" if target.family is Family.EXECUTORCH else "ExecuTorchCallTimes.java"
+    device = (each for each in _java_in("device") if each.name != unused)
+    return _copies([*reader_sources(target.family), *device], target)
 
 
 def _java_in(folder: str) -> list[Path]:

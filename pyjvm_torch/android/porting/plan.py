@@ -12,6 +12,7 @@ from pyjvm_torch.android.porting.calls import call_edits
 from pyjvm_torch.android.porting.edits import Change, Edit, as_changes
 from pyjvm_torch.android.porting.names import getter_edits, name_edits
 from pyjvm_torch.android.porting.requirements import aar_of, abi_edits, level_edits
+from pyjvm_torch.javagen import java_string
 from pyjvm_torch.lint.contents import Contents
 from pyjvm_torch.lint.loads import Loads
 from pyjvm_torch.lint.models import is_model
@@ -53,7 +54,9 @@ def changes(
                 if "--wrapper" in source.text[:80]
                 else "Delete it, and run `pyjvm-torch android` for the new model."
             )
-            found.append(Change(source.path, None, "", "", f"This was generated for the old model. {again}"))
+            if any(each in source.text for name in renamed for each in (name, java_string(name)[1:])):
+                note = f"This was generated for the old model. {again}"
+                found.append(Change(source.path, None, "", "", note))
         elif not source.package.startswith("pyjvm."):
             edits[source] += [*_renamings(source.text, renamed), *name_edits(source, contents.flow, package)]
             edits[source] += getter_edits(source, contents.flow, target)

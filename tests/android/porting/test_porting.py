@@ -78,6 +78,15 @@ def test_the_app_passes_the_same_tests_after_the_changes(move):
     assert list(result.outcomes.values()) == ["passed"] * 2, result.text
 
 
+def test_only_what_was_generated_for_the_old_model_is_to_be_replaced(move):
+    for name, asset in [("NetModule", "net.ptl"), ("OtherModule", "other.ptl")]:
+        wrapper = wrapper_source(read_model(move.old), Target.parse("lite:2.1.0"), "app", name, asset)
+        write(move.app, {f"src/main/java/app/{name}.java": wrapper})
+    text = porting.describe(move.changes())
+    assert "NetModule.java\n  note: This was generated for the old model" in text
+    assert "OtherModule" not in text
+
+
 def test_the_list_reads_as_a_diff_and_nothing_is_written(move):
     before = {path: path.read_bytes() for path in move.app.rglob("*.*")}
     text = porting.describe(move.changes())

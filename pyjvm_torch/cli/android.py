@@ -26,7 +26,9 @@ _STALE = {
     Action.REMOVE: "left over",
     Action.CONFLICT: "stale",
 }
-_DELETE_THE_TEST = "Delete the test, or move the golden too and run this command for the model's new place."
+_DELETE_THE_TEST = (
+    "Delete the test and its golden. If you moved the model, move the golden too and name the model here."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -105,6 +107,7 @@ def run(arguments: argparse.Namespace) -> int:
         generator.add_suite(_catalogue(arguments.catalogue, target))
     outputs = generator.outputs()
     changes = written.compare(outputs, generator.in_use)
+    generator.check_variants(changes)
     for note in generator.notes:
         show(f"note: {note}")
     without_model = [

@@ -84,6 +84,22 @@ def test_a_file_that_replaces_a_model_in_some_variant_needs_a_golden(app, comman
     assert "2 passed, 0 failed" in command("verify", app)
 
 
+@pytest.mark.parametrize("has_copy_of_main", [False, True])
+def test_a_golden_that_a_flavour_left_behind_is_found(app, command, has_copy_of_main):
+    android = "android", ship(app, "main", 2.0), "--app", app
+    override = ship(app, "paid", 3.0)
+    command(*android)
+    shutil.rmtree(app / "src/androidTestPaid/java")
+    override.unlink()
+    if has_copy_of_main:
+        ship(app, "paid", 2.0, with_golden=False)
+
+    left_over = app / "src/androidTestPaid/assets/scale.golden"
+    assert f"paidDebug would read {left_over}" in command(*android, "--check", status=1)
+    left_over.unlink()
+    command(*android, "--check")
+
+
 def test_another_flavours_model_of_the_same_name_is_left_alone(app, command):
     ship(app, "paid", 3.0, with_golden=False)
     command("android", ship(app, "free", 2.0), "--app", app)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pyjvm_torch import files
@@ -14,8 +14,8 @@ from pyjvm_torch.android.codegen.golden_reader import reader_sources
 from pyjvm_torch.android.codegen.llm_replay import DEVICE_FOLDER, RepliesTest
 from pyjvm_torch.android.codegen.shipped_assets import ShippedAsset
 from pyjvm_torch.android.codegen.wrapper import wrapper_source
-from pyjvm_torch.android.codegen.written import Output, WrittenFiles
-from pyjvm_torch.errors import UsageError
+from pyjvm_torch.android.codegen.written import Action, Change, Output, WrittenFiles
+from pyjvm_torch.errors import Error, UsageError
 from pyjvm_torch.golden import golden_path
 from pyjvm_torch.golden.paths import beside
 from pyjvm_torch.javagen import java_string
@@ -72,6 +72,25 @@ class Generator:
             if not self.shipped.has(asset, source_set)
             and not (self._app.folder / _test_assets(source_set) / asset).is_file()
         }
+
+    def check_variants(self, changes: Sequence[Change]) -> None:
+        """Refuse a golden that some variant's test would read in place of its model's own."""
+        from pyjvm_torch.golden import Golden
+
+        removed = {name for action, name in changes if action is Action.REMOVE}
+        current = {output.name for output in self._outputs.values()} | self.in_use
+        for asset in sorted({self._place_of(owner)[0] for owner in self._owners() - {_SUITE}}):
+            for model, source_sets in self.shipped.by_variant(asset):
+                names = (f"{_test_assets(each)}/{beside(asset).as_posix()}" for each in source_sets)
+                for name in itertools.takewhile(lambda each: each not in current, names):
+                    if name not in removed and (golden := self._app.folder / name).is_file():
+                        if Golden.read(golden).model_sha256 == files.sha256(model):
+                            break
+                        raise Error(
+                            f"The test of the variant {source_sets[0]} would read {golden}, "
+                            f"which is not the golden of {model}.",
+                            "Delete that golden if it is left over, or export the model again.",
+                        )
 
     def add_model(
         self, model: Path, golden: Path | None, *, kotlin: bool | None, wrapper: bool | None

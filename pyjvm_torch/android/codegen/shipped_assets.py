@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,13 @@ class ShippedAssets:
             and self._wins(other.source_set, copy.source_set)
             and not filecmp.cmp(other.file, model, shallow=False)
         ]
+
+    def by_variant(self, name: str) -> Iterator[tuple[Path, list[str]]]:
+        """The file that each variant ships under this name, with its source sets, the winner first."""
+        files = {each.source_set: each.file for each in self._assets if each.name == name}
+        for sets in self._module.variants.values():
+            if having := [each for each in sets if each in files]:
+                yield files[having[-1]], sets[::-1]
 
     def _wins(self, source_set: str, over: str) -> bool:
         # Every source set wins over main, even a flavour that only a plugin declares.

@@ -26,7 +26,7 @@ java-suite: $(READY)
 
 acceptance: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev --group acceptance
-	$(BIN)/pytest -m acceptance -n 2 --verbose
+	$(BIN)/pytest -m acceptance -n 2 --dist worksteal --verbose
 	for name in unpinned oldest oldest-torch executorch-1.4 executorch-1.5 executorch-1.6; do \
 		$(BIN)/python scripts/environments.py $$name || exit; \
 	done

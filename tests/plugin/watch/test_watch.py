@@ -1,5 +1,6 @@
 """`watch` as a user runs it, with each verdict set against that of a fresh pytest."""
 
+import contextlib
 import importlib
 import os
 import queue
@@ -412,6 +413,10 @@ def test_a_process_that_dies_while_it_waits_is_replaced(start, tmp_path, victim)
     watcher.until_idle()
     (process,) = (each for each in watcher.family() if victim in each.cmdline())
     process.kill()
+    # A large process takes a moment to die. One that dies during a run is another case.
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+            time.sleep(0.05)
     watcher.write("src/Counter.java", f"{COUNTER} class Other{tmp_path.stat().st_mtime_ns} {{}}")
     assert watcher.verdict() == "2 passed"
 

@@ -31,10 +31,14 @@ def frozen_after(load: Callable[[], object]) -> Iterator[None]:
     if _is_frozen.get():
         yield
         return
+    # Freezing resets the collector's counts, so in a loop of these it would never run by itself. Both
+    # collections here are quick, since they visit only new objects.
+    gc.collect(1)
     load_and_freeze(load)
     token = _is_frozen.set(True)
     try:
         yield
     finally:
         _is_frozen.reset(token)
+        gc.collect()
         gc.unfreeze()

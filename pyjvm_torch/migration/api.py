@@ -96,18 +96,30 @@ def migrate(
     # They start while the model is converted.
     for each in (model.target, new_target):
         jvm.start_worker(each, model.runtime)
-    with (
-        relying_on_internals(),
-        ignoring_our_deprecations(),
-        exporter_loaded(),
-        progress.showing(new.name, "Migrating"),
-    ):
+    frozen = [freeze] if isinstance(freeze, str) else freeze
+    # The work is in a function of its own, so that its graphs are garbage by the time the exporter is left.
+    with progress.showing(new.name, "Migrating"), exporter_loaded():
+        return _migrated(model, inputs, new, new_target, limits, bounds=bounds, freeze=frozen, only=only)
+
+
+def _migrated(
+    model: OldModel,
+    inputs: Inputs,
+    new: Path,
+    new_target: Target,
+    limits: Limits,
+    *,
+    bounds: Dynamic,
+    freeze: Collection[str],
+    only: bool,
+) -> Migration:
+    with relying_on_internals(), ignoring_our_deprecations():
         wanted = _wanted(inputs, model)
         methods = Methods(
             model,
             {name: [each.inputs for each in calls] if calls else None for name, calls in wanted.items()},
         )
-        methods.convert(bounds, [freeze] if isinstance(freeze, str) else freeze, only)
+        methods.convert(bounds, freeze, only)
         lowered = methods.lower(new_target)
         progress.doing("comparing both models")
         converted = methods.converted

@@ -108,6 +108,18 @@ OPERATOR_SCAN = Patch(
     Need.OPTIONAL,
     _TORCH_EXPORT,
 )
+NODE_COMPARISON = Patch(
+    "executorch.exir.backend.utils:is_same_node",
+    "has a cache that is never emptied, and its nodes hold all the weights",
+    Need.OPTIONAL,
+    _EXECUTORCH,
+)
+FAKE_TENSOR_CACHE = Patch(
+    "torch._subclasses.fake_tensor:FakeTensorMode.cache",
+    "is never emptied, and its key for a call of a backend holds all the weights",
+    Need.OPTIONAL,
+    _TORCH_EXPORT,
+)
 PARTITIONER_LOG = Patch(
     "executorch.exir.backend.utils:WhyNoPartition.__call__",
     "gives the reasons that run --profile shows, but only as text and at a level that slows it down",

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import importlib.util
+import inspect
 import logging
 import os
 import warnings
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import torch
 import yaml
 
 from pyjvm_torch import heap
@@ -56,8 +58,20 @@ def exporter() -> Iterator[Any]:
         mock.patch.dict(os.environ, FLATC_EXECUTABLE=str(flatc)),
         _quiet(),
         patches.OPERATOR_SCAN.applied(functools.cache),
+        patches.NODE_COMPARISON.applied(lambda cached: functools.cache(inspect.unwrap(cached))),
     ):
-        yield importlib.import_module("executorch.exir")
+        try:
+            yield importlib.import_module("executorch.exir")
+        finally:
+            _forget_backend_calls()
+
+
+def _forget_backend_calls() -> None:
+    """The rest of that cache stays, since it makes the next export quicker."""
+    cache = patches.FAKE_TENSOR_CACHE.original() or {}
+    for entry in list(cache):
+        if any(isinstance(part, torch.nn.Module) for part in entry.key):
+            del cache[entry]
 
 
 def _import_exporter() -> None:

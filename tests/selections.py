@@ -22,7 +22,8 @@ SELECTIONS = {
         migration/test_rules migration/test_example_app parity/test_hazards plugin/test_junit
         test_public_face test_warnings torch_internals/ plugin/watch/test_watch.py::test_a_plugins_libraries
         test_docs.py::test_the_examples_run[README pte/test_kernels.py::test_a_constant_operand
-        exporter/executorch/test_computed_weights.py::test_a_weight_that_changes exporter/executorch/test_memory
+        exporter/executorch/test_computed_weights.py::test_a_weight_that_changes
+        exporter/executorch/test_memory
     """,
 }
 

@@ -142,7 +142,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _target_of(app: App, models: Sequence[Path]) -> Target | None:
     """An app that is moving to ExecuTorch has both libraries, and the models' format decides."""
-    executorch, mobile = app.targets(for_executorch=True), app.targets(for_executorch=False)
+    executorch, mobile = app.targets()
     formats = {family_of(model) is Family.EXECUTORCH for model in models}
     if executorch and mobile and len(formats) > 1:
         raise UsageError(

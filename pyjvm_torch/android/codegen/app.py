@@ -72,12 +72,11 @@ class App:
     def shipped_assets(self) -> ShippedAssets:
         return ShippedAssets(self._module)
 
-    def targets(self, *, for_executorch: bool) -> list[Target]:
-        """The releases of ExecuTorch, or else of PyTorch Mobile, that its Gradle files name."""
-        found = targets_of(self.folder)
-        return sorted(
-            (each for each in found if (each.family is Family.EXECUTORCH) == for_executorch), key=str
-        )
+    def targets(self) -> tuple[list[Target], list[Target]]:
+        """The releases of ExecuTorch, and those of PyTorch Mobile, that its Gradle files name."""
+        found = sorted(targets_of(self.folder), key=str)
+        executorch = [each for each in found if each.family is Family.EXECUTORCH]
+        return executorch, [each for each in found if each.family is not Family.EXECUTORCH]
 
     def is_set_up_for(self, target: Target) -> bool:
         """Whether the build file has had our lines added."""

@@ -77,20 +77,27 @@ class Generator:
         """Refuse a golden that some variant's test would read in place of its model's own."""
         from pyjvm_torch.golden import Golden
 
+        for (golden, model), variant in self._other_goldens(changes).items():
+            if Golden.read(golden).model_sha256 != files.sha256(model):
+                raise Error(
+                    f"The test of the variant {variant} would read {golden}, "
+                    f"which is not the golden of {model}.",
+                    "Delete that golden if it is left over, or export the model again.",
+                )
+
+    def _other_goldens(self, changes: Sequence[Change]) -> dict[tuple[Path, Path], str]:
+        """Each golden that wins over this run's, and its model, with the first variant that has both."""
         removed = {name for action, name in changes if action is Action.REMOVE}
         current = {output.name for output in self._outputs.values()} | self.in_use
+        found: dict[tuple[Path, Path], str] = {}
         for asset in sorted({self._place_of(owner)[0] for owner in self._owners() - {_SUITE}}):
             for model, source_sets in self.shipped.by_variant(asset):
                 names = (f"{_test_assets(each)}/{beside(asset).as_posix()}" for each in source_sets)
-                for name in itertools.takewhile(lambda each: each not in current, names):
-                    if name not in removed and (golden := self._app.folder / name).is_file():
-                        if Golden.read(golden).model_sha256 == files.sha256(model):
-                            break
-                        raise Error(
-                            f"The test of the variant {source_sets[0]} would read {golden}, "
-                            f"which is not the golden of {model}.",
-                            "Delete that golden if it is left over, or export the model again.",
-                        )
+                winners = itertools.takewhile(lambda each: each not in current, names)
+                paths = (self._app.folder / name for name in winners if name not in removed)
+                if golden := next(filter(Path.is_file, paths), None):
+                    found.setdefault((golden, model), source_sets[0])
+        return found
 
     def add_model(
         self, model: Path, golden: Path | None, *, kotlin: bool | None, wrapper: bool | None
@@ -180,7 +187,10 @@ class Generator:
             (b"ExecuTorchGolden" in test.read_bytes()) != self._is_executorch
             for test in self._earlier_tests()
         )
-        others = self._app.targets(for_executorch=not self._is_executorch) if has_others else []
+        if not has_others:
+            return [self._target]
+        executorch, mobile = self._app.targets()
+        others = mobile if self._is_executorch else executorch
         return [*others[:1], self._target]
 
     def _earlier_tests(self) -> dict[Path, str]:
